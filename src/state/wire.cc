@@ -1,11 +1,11 @@
 #include "state/wire.h"
 
-#include <utility>
-
 #include <random>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/error.h"
+#include "core/varint.h"
 #include "xxhash.h"
 
 namespace millrace {
@@ -26,12 +26,7 @@ std::string random_name() {
                       absl::Hex(random(), absl::kZeroPad8));
 }
 
-void put_number(uint64_t number, Bytes& out) {
-  for (; number >= 0x80; number >>= 7) {
-    out.push_back(static_cast<char>(number | 0x80));
-  }
-  out.push_back(static_cast<char>(number));
-}
+void put_number(uint64_t number, Bytes& out) { append_varint(number, out); }
 
 void put_text(std::string_view text, Bytes& out) {
   put_number(text.size(), out);
@@ -51,15 +46,10 @@ void put_schema(const Schema& schema, Bytes& out) {
 }
 
 uint64_t WireReader::number() {
-  uint64_t number = 0;
-  for (int shift = 0;; shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes(1).front());
-    require(shift < 63 || byte <= 1, "a number is too long");
-    number |= static_cast<uint64_t>(byte & 0x7F) << shift;
-    if (byte < 0x80) {
-      return number;
-    }
+  if (const std::optional<uint64_t> number = decode_varint([this] { return bytes(1).front(); })) {
+    return *number;
   }
+  throw_damaged(file_, "a number is too long");
 }
 
 size_t WireReader::count() {

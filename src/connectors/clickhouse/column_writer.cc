@@ -263,11 +263,6 @@ WriterPtr make_nested_writer(const Type& from, size_t field, const ColumnType& t
   return make_parent_of_one<ListWriter>(0, make_parent_of_one<ChildrenWriter>(field, std::move(values)));
 }
 
-void append_varint(uint64_t value, Bytes& out) {
-  const char* end = put_varint(value, out.extend(kMaxVarintBytes));
-  out.resize(end - out.data());
-}
-
 void append_string(std::string_view text, Bytes& out) {
   append_varint(text.size(), out);
   append(out, text);

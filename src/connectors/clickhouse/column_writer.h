@@ -9,6 +9,7 @@
 #include "connectors/clickhouse/request_body.h"
 #include "core/column.h"
 #include "core/time_zone.h"
+#include "core/varint.h"
 
 namespace millrace::clickhouse {
 
@@ -68,18 +69,6 @@ std::unique_ptr<ColumnWriter> make_writer(const Type& from, const ColumnType& to
 std::unique_ptr<ColumnWriter> make_nested_writer(const Type& from, size_t field, const ColumnType& to,
                                                  const WriterContext& context);
 
-inline constexpr size_t kMaxVarintBytes = 10;
-
-// Returns the end of what it wrote.
-inline char* put_varint(uint64_t value, char* out) {
-  for (; value >= 0x80; value >>= 7) {
-    *out++ = static_cast<char>(value | 0x80);
-  }
-  *out++ = static_cast<char>(value);
-  return out;
-}
-
-void append_varint(uint64_t value, Bytes& out);
 // Its length as a varint, then its bytes.
 void append_string(std::string_view text, Bytes& out);
 void append_uint64(uint64_t value, Bytes& out);

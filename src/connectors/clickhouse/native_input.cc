@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "core/varint.h"
+
 namespace millrace::clickhouse {
 namespace {
 
@@ -24,13 +26,8 @@ void NativeInput::reset() {
 }
 
 uint64_t NativeInput::take_varint() {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64; shift += 7) {
-    const auto byte = static_cast<uint8_t>(take(1)[0]);
-    value |= uint64_t{byte & 0x7FU} << shift;
-    if (byte < 0x80) {
-      return value;
-    }
+  if (const std::optional<uint64_t> value = decode_varint([this] { return take(1)[0]; })) {
+    return *value;
   }
   throw_garbled("a number has no end");
 }

@@ -7,17 +7,10 @@ namespace millrace::avro {
 void throw_problem(const char* reason) { throw Problem{reason}; }
 
 uint64_t Input::read_varint() {
-  uint64_t value = 0;
-  for (int shift = 0;; shift += 7) {
-    const uint64_t byte = read_plain<uint8_t>();
-    if (shift == 63 && byte > 1) {
-      throw_problem("a number has more than 64 bits");
-    }
-    value |= (byte & 0x7F) << shift;
-    if (byte < 0x80) {
-      return value;
-    }
+  if (const std::optional<uint64_t> value = decode_varint([this] { return read_plain<uint8_t>(); })) {
+    return *value;
   }
+  throw_problem("a number has more than 64 bits");
 }
 
 uint64_t Input::read_block() {

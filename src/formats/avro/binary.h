@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/pod_vector.h"
+#include "core/varint.h"
 #include "formats/avro/schema.h"
 
 // Avro's binary encoding.
@@ -81,14 +82,7 @@ class Input {
 };
 
 inline void write_long(int64_t value, Bytes& out) {
-  constexpr size_t kLongest = 10;
-  uint64_t zigzag = (static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63);
-  char* to = out.extend(kLongest);
-  for (; zigzag >= 0x80; zigzag >>= 7) {
-    *to++ = static_cast<char>(zigzag | 0x80);
-  }
-  *to++ = static_cast<char>(zigzag);
-  out.resize(to - out.data());
+  append_varint((static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63), out);
 }
 
 inline void write_count(size_t count, Bytes& out) { write_long(static_cast<int64_t>(count), out); }

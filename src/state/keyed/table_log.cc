@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "core/row_codec.h"
+#include "core/varint.h"
 #include "state/keyed/keyed_store.h"
 #include "state/keyed/table_parts.h"
 
@@ -12,14 +13,6 @@ namespace {
 constexpr size_t kHeadBytes = 7;  // Of a record with a short key and value.
 constexpr uint64_t kErased = 1;
 constexpr uint64_t kHasTime = 2;
-
-char* put_varint(uint64_t number, char* to) {
-  for (; number >= 0x80; number >>= 7) {
-    *to++ = static_cast<char>(number | 0x80);
-  }
-  *to++ = static_cast<char>(number);
-  return to;
-}
 
 }  // namespace
 
