@@ -9,6 +9,7 @@ from functools import partial
 from statistics import median
 
 from bench import latency, server_jobs, state_sizes
+from bench.data_shapes import measure_data_shapes
 from bench.engines import ENGINES, Engine, cost_of
 from bench.formats import print_format_costs
 from bench.functions import print_function_costs
@@ -20,6 +21,7 @@ from bench.nexmark.race import race_nexmark
 from bench.parquet import print_parquet_costs
 from bench.postgres_jobs import POSTGRES_JOBS, SERVER_SETTINGS, PostgresTrack
 from bench.report import Figures, Table
+from bench.script_shapes import measure_script_shapes
 from bench.stateful_jobs import STATEFUL_JOBS, StatefulTrack
 from bench.stateful_shapes import measure_stateful_shapes
 from bench.topics import Topics
@@ -44,6 +46,8 @@ ALL_JOBS = [
     *WORKER_JOBS,
     "functions",
     "formats",
+    "data_shapes",
+    "script_shapes",
     "parquet",
     "one_row",
     "latency",
@@ -167,6 +171,10 @@ def main() -> None:
                 print_function_costs(args.seed, args.scale)
             elif job == "formats":
                 print_format_costs(args.scale)
+            elif job == "data_shapes":
+                race.tables.append(measure_data_shapes(kafka, clickhouse, postgres, args.scale))
+            elif job == "script_shapes":
+                race.tables.append(measure_script_shapes(args.scale))
             elif job == "server":
                 race.tables.append(table := Table(*server_jobs.UNITS))
                 table.measure(job, "millrace", partial(server_jobs.measure_server, kafka, clickhouse, args.scale))

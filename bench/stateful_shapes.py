@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
+from bench import interfaces
 from bench.engines import cost_of
 from bench.report import Figures, Table
 from lab import ddl
-from lab.millrace import program
-from lab.process import Command
 
 SCATTERED = "CAST(MOD(id * 2654435761, 1000003) AS BIGINT)"
 SMALL_BUDGET = {"state.memory.size": "8mb"}
@@ -65,10 +63,6 @@ SHAPED_JOBS = {
 }
 
 
-def one_thread(script: Path) -> Command:
-    return [program(), "run", script]
-
-
 def script_of(job: ShapedJob, rows: int) -> str:
     columns = f"""id BIGINT, k AS {job.key}, v AS {SCATTERED}, ts AS TO_TIMESTAMP_LTZ({job.millis}, 3),
         WATERMARK FOR ts AS ts - INTERVAL '{job.delay_seconds}' SECOND(4)"""
@@ -84,7 +78,7 @@ def script_of(job: ShapedJob, rows: int) -> str:
 def measure_stateful_shapes(scale: float) -> Table:
     def costs(job: ShapedJob) -> Figures:
         sizes = [max(int(job.rows * scale * share), 1) for share in (0.1, 1)]
-        few, many = (cost_of(one_thread, script_of(job, rows), rows) for rows in sizes)
+        few, many = (cost_of(interfaces.run, script_of(job, rows), rows) for rows in sizes)
         return [1e9 * few.cpu_seconds / few.rows, 1e9 * many.cpu_seconds / many.rows, many.peak_mib]
 
     table = Table("CPU ns per row, a tenth", "CPU ns per row, all", "peak MiB")
