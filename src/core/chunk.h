@@ -44,6 +44,8 @@ class Matches {
   bool all() const { return bits_ == 0xFFFF; }
   // Requires any().
   size_t first() const { return static_cast<unsigned>(std::countr_zero(bits_)); }
+  // Goes on into the next chunk, and gives 32 if neither has a match.
+  size_t first(Matches next) const { return std::countr_zero(bits_ | (next.bits_ << 16) | (uint64_t{1} << 32)); }
 #else
   explicit Matches(Chunk compared) : bits_(std::bit_cast<unsigned __int128>(compared)) {}
   bool all() const { return ~bits_ == 0; }
@@ -51,6 +53,7 @@ class Matches {
     const auto low = static_cast<uint64_t>(bits_);
     return low != 0 ? std::countr_zero(low) / 8 : 8 + (std::countr_zero(static_cast<uint64_t>(bits_ >> 64)) / 8);
   }
+  size_t first(Matches next) const { return any() ? first() : 16 + (next.any() ? next.first() : 16); }
 #endif
   bool any() const { return bits_ != 0; }
 

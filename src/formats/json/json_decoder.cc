@@ -12,6 +12,11 @@ namespace {
 constexpr size_t kGroupBytes = 8192;  // Leaves most of the first-level cache to the columns.
 static_assert(kPadding <= kVectorSlack);
 
+// Reading by type pays once a key is mispredicted this often. It then goes on for some groups.
+constexpr size_t kBytesPerSurprise = 60;
+constexpr int kGroupsByType = 64;
+constexpr size_t kMaxQueuedBytes = size_t{1} << 20;  // The queues take several times the text's memory.
+
 // Names the usual ways in which a producer writes something that is nearly JSON.
 std::string_view likely_cause(std::string_view before, std::string_view rest) {
   if (rest.starts_with("NaN") || rest.starts_with("Infinity") || rest.starts_with("-Infinity")) {
@@ -56,6 +61,20 @@ std::string explain(const BrokenJson& broken, std::string_view text) {
   }
 }
 
+// Gives the copies in `group` of the first `count` records, and meanwhile fetches the next group's.
+[[gnu::always_inline]] inline void for_each_copy(const Bytes& group, std::span<const Record> records, size_t count,
+                                                 auto use) {
+  const char* p = group.data();
+  for (size_t i = 0; i < count; ++i) {
+    if (count + i < records.size()) {
+      prefetch(records[count + i].bytes);
+    }
+    const std::string_view text(p, records[i].bytes.size());
+    use(text, records[i].origin);
+    p += text.size() + kTerminator.size();
+  }
+}
+
 [[noreturn]] void throw_not_an_object(const char* p) {
   const std::string_view value(p, skip_value(p, 0));
   throw BadValue{.reason = absl::StrCat("expected a JSON object, or an array of objects, but found ", quote(value))};
@@ -64,7 +83,7 @@ std::string explain(const BrokenJson& broken, std::string_view text) {
 }  // namespace
 
 JsonDecoder::JsonDecoder(const DecodeColumns& columns, ReadOptions options)
-    : ignore_parse_errors_(options.ignore_parse_errors), root_(columns), reader_(options) {}
+    : options_(options), root_(columns), reader_(options) {}
 
 void JsonDecoder::decode(std::span<const Record> records, Batch& out, DecodeReport& report) {
   if (records.empty()) {
@@ -79,15 +98,13 @@ void JsonDecoder::decode(std::span<const Record> records, Batch& out, DecodeRepo
     }
     const size_t count = copy_group(records);
     const bool group_is_utf8 = is_utf8(view(group_));
-    const char* p = group_.data();
-    for (size_t i = 0; i < count; ++i) {
-      if (count + i < records.size()) {
-        prefetch(records[count + i].bytes);
-      }
-      const Record& record = records[i];
-      const std::string_view text(p, record.bytes.size());
-      decode_record(text, record.origin, group_is_utf8 || is_utf8(text), out, report);
-      p += text.size() + kTerminator.size();
+    if (groups_by_type_ > 0 && group_is_utf8 && group_.size() <= kMaxQueuedBytes &&
+        decode_by_type(records, count, out, report)) {
+      --groups_by_type_;
+    } else {
+      decode_in_order(records, count, group_is_utf8, out, report);
+      const bool surprising = root_.keys().take_steps() * kBytesPerSurprise > group_.size();
+      groups_by_type_ = surprising && !options_.fail_on_missing_field ? kGroupsByType : 0;
     }
     records = records.subspan(count);
   }
@@ -104,17 +121,17 @@ size_t JsonDecoder::copy_group(std::span<const Record> records) {
   return count;
 }
 
-[[gnu::always_inline]] inline const char* JsonDecoder::read_row(const char* p, Origin origin, Batch& out) {
-  if (*p != '{') {
-    throw_not_an_object(p);
-  }
-  const size_t row = out.rows();
-  root_.make_room_for(row);
-  out.finish_row(origin);  // First, so that a row that fails halfway is erased like the others.
-  return reader_.read_fields(root_, row, p);
-}
-
-[[gnu::always_inline]] inline void JsonDecoder::read_rows(std::string_view text, Origin origin, Batch& out) {
+[[gnu::always_inline]] inline void JsonDecoder::read_rows(std::string_view text, Origin origin, Batch& out,
+                                                          auto read_object) {
+  const auto read_row = [&] [[gnu::always_inline]] (const char* p) {
+    if (*p != '{') {
+      throw_not_an_object(p);
+    }
+    const size_t row = out.rows();
+    root_.make_room_for(row);
+    out.finish_row(origin);  // First, so that a row that fails halfway is erased like the others.
+    return read_object(row, p);
+  };
   const char* p = text.data();
   if (*p != '{') [[unlikely]] {
     p = skip_blanks(starts_with(p, kByteOrderMark) ? p + kByteOrderMark.size() : p);
@@ -122,30 +139,56 @@ size_t JsonDecoder::copy_group(std::span<const Record> records) {
   if (*p == '[') {
     ++p;
     for (bool first = true; next_item<']'>(p, first); first = false) {
-      p = read_row(p, origin, out);
+      p = read_row(p);
     }
   } else if (p != text.end()) {
-    p = read_row(p, origin, out);
+    p = read_row(p);
   }
   if (p != text.end() && skip_blanks(p) != text.end()) {
     throw_broken(skip_blanks(p), "the end of the record");
   }
 }
 
+void JsonDecoder::decode_in_order(std::span<const Record> records, size_t count, bool utf8_checked, Batch& out,
+                                  DecodeReport& report) {
+  for_each_copy(group_, records, count, [&](std::string_view text, Origin origin) {
+    decode_record(text, origin, utf8_checked || is_utf8(text), out, report);
+  });
+}
+
+bool JsonDecoder::decode_by_type(std::span<const Record> records, size_t count, Batch& out, DecodeReport& report) {
+  const size_t first_row = out.rows();
+  bool good = false;
+  try {
+    reader_.set_utf8_checked(true);
+    queues_.clear();
+    for_each_copy(group_, records, count, [&](std::string_view text, Origin origin) {
+      read_rows(text, origin, out, [&](size_t row, const char* p) { return queues_.add_object(root_.keys(), row, p); });
+    });
+    good = reader_.read_queues(queues_.queues());
+  } catch (const BrokenJson&) {
+    good = false;
+  } catch (const BadValue&) {
+    good = false;
+  }
+  if (!good) {
+    erase_rows(first_row, out);
+  }
+  report.nulled_values += reader_.take_nulled_values();
+  return good;
+}
+
 void JsonDecoder::decode_record(std::string_view text, Origin origin, bool utf8_checked, Batch& out,
                                 DecodeReport& report) {
   const size_t first_row = out.rows();
   const auto discard = [&](std::string column, std::string reason) {
-    root_.erase(first_row, out.rows());
-    out.kinds.resize(first_row);
-    out.origins.resize(first_row);
-    reader_.take_nulled_values();
+    erase_rows(first_row, out);
     refuse({.origin = origin, .column = std::move(column), .reason = std::move(reason)}, report);
   };
   try {
     reader_.set_utf8_checked(utf8_checked);
-    read_rows(text, origin, out);
-    if (!utf8_checked && !ignore_parse_errors_) {  // The bad bytes are in no column that was read.
+    read_rows(text, origin, out, [&](size_t row, const char* p) { return reader_.read_fields(root_, row, p); });
+    if (!utf8_checked && !options_.ignore_parse_errors) {  // The bad bytes are in no column that was read.
       throw_broken(text.data() + find_invalid_utf8(text).value_or(0), "UTF-8");
     }
     report.nulled_values += reader_.take_nulled_values();
@@ -156,8 +199,15 @@ void JsonDecoder::decode_record(std::string_view text, Origin origin, bool utf8_
   }
 }
 
+void JsonDecoder::erase_rows(size_t first_row, Batch& out) {
+  root_.erase(first_row, out.rows());
+  out.kinds.resize(first_row);
+  out.origins.resize(first_row);
+  reader_.take_nulled_values();
+}
+
 void JsonDecoder::refuse(RowError error, DecodeReport& report) const {
-  if (ignore_parse_errors_) {
+  if (options_.ignore_parse_errors) {
     ++report.skipped_records;
   } else {
     report.errors.push_back(std::move(error));

@@ -26,15 +26,23 @@ class JsonDecoder final : public Decoder {
  private:
   // Copies the first records, at least one, and returns how many.
   size_t copy_group(std::span<const Record> records);
+  // These two decode the records that were copied.
+  void decode_in_order(std::span<const Record> records, size_t count, bool utf8_checked, Batch& out,
+                       DecodeReport& report);
+  // Gives false, and no rows, if a record is bad.
+  bool decode_by_type(std::span<const Record> records, size_t count, Batch& out, DecodeReport& report);
   void decode_record(std::string_view text, Origin origin, bool utf8_checked, Batch& out, DecodeReport& report);
-  void read_rows(std::string_view text, Origin origin, Batch& out);
-  const char* read_row(const char* p, Origin origin, Batch& out);
+  // Adds a row for each object, and has `read_object` give the object's end.
+  void read_rows(std::string_view text, Origin origin, Batch& out, auto read_object);
+  void erase_rows(size_t first_row, Batch& out);
   void refuse(RowError error, DecodeReport& report) const;
 
-  bool ignore_parse_errors_;
+  ReadOptions options_;
   Target root_;
   RowReader reader_;
+  ValueQueues queues_;
   Bytes group_;
+  int groups_by_type_ = 0;  // Until the predictions get another try.
 };
 
 }  // namespace millrace::json

@@ -34,6 +34,20 @@ TEST(JsonFormat, ReadsIntegersExactly) {
   EXPECT_THAT(read(Type::integer(), "1.00000000000000000000001"), HasSubstr("expected a whole number"));
 }
 
+// The first record's keys come as a surprise, so the next ones are read by type.
+TEST(JsonFormat, ReadsKeysInAnyOrderAlike) {
+  const Schema columns{{"n", Type::integer()}, {"s", Type::string()}, {"a", Type::array(Type::integer())}};
+  const std::vector<std::string> good{R"({"s":"x","a":[1],"n":1,"s":"y"})", R"({"a":[2],"z":"}","a":null,"n":"2"})"};
+  for (const char* last : {R"({"n":3})", R"({"n":3x})", R"({"s":"z","n":"x"})", R"({"z":tru,"n":3})", R"({"n":)"}) {
+    std::vector<std::string> records = good;
+    records.emplace_back(last);
+    TestDecoder surprised(json_format(), columns);
+    surprised.decode({R"({"n":0})"});
+    EXPECT_EQ(surprised.decode(records), TestDecoder(json_format(), columns).decode(records)) << last;
+  }
+  EXPECT_THAT(TestDecoder(json_format(), columns).decode(good), ElementsAre("1|y|[1]", "2|NULL|NULL"));
+}
+
 TEST(JsonFormat, RoundsNumbersOnce) {
   EXPECT_EQ(read(Type::decimal(38, 18), "12345678901234567890.1234567890123456785"),
             "12345678901234567890.123456789012345679");

@@ -270,8 +270,9 @@ void check_record(const std::string& text, bool ignore_errors, const TestDecoder
 void equals_simdjson(uint64_t seed, bool ignore_errors) {
   RecordMaker maker(seed);
   TestDecoder json(json_format(), record_type().fields(), {{"ignore-parse-errors", ignore_errors ? "true" : "false"}});
-  for (int call = 0; call < 3; ++call) {
-    std::vector<std::string> records(12);
+  // Few records are often all good, and then those after an untidy one are read by type.
+  for (const size_t count : {12, 1, 2, 1, 3, 1, 2, 12, 1, 1}) {
+    std::vector<std::string> records(count);
     std::ranges::generate(records, [&] { return maker.record(); });
     size_t row = json.batch.rows();
     json.add(records);

@@ -1,5 +1,7 @@
 #include "formats/json/keys.h"
 
+#include "formats/json/target.h"
+
 namespace millrace::json {
 namespace {
 
@@ -32,7 +34,9 @@ void KeyIndex::declare(std::string_view name, Target* target) {
   scratch_.reserve(1);
   scratch_.clear();
   append(scratch_, name);
-  add(view(scratch_)).target = target;
+  Key& key = add(view(scratch_));
+  key.target = target;
+  key.type = target != nullptr ? target->id() : TypeId::kNull;
 }
 
 const Key* KeyIndex::find_missing(uint64_t object) const {
@@ -44,29 +48,21 @@ const Key* KeyIndex::find_missing(uint64_t object) const {
   return nullptr;
 }
 
-[[gnu::always_inline]] inline Key& KeyIndex::find(std::string_view name) {
-  const KeyDigest digest(name);
-  for (size_t slot = first_slot(digest.hash); slots_[slot] != nullptr; slot = next_slot(slot)) {
-    Key& key = *slots_[slot];
-    if (key.head[0] == digest.head[0] && key.head[1] == digest.head[1] && key.name.size() == name.size() &&
-        (name.size() <= kChunkBytes || key.name == name)) {
-      return key;
-    }
-  }
-  return keys_.size() < declared_ + kMaxUnknownKeys && name.size() <= kMaxUnknownKeyBytes ? add(name) : other_;
-}
-
 KeyIndex::Step KeyIndex::step(Key& previous, const char* p) {
+  ++steps_;
   const char* begin = p;
   Key* key = nullptr;
   if (next_item<'}'>(p, &previous == &start_)) {
     expect_key(p);
-    std::string_view name;
-    p = skip_colon(read_string(p, scratch_, name));
-    key = &find(name);
+    key = &read_key(p);
+    p = skip_colon(p);
   }
   previous.next.learn({begin, p}, key);
   return {.end = p, .key = key};
+}
+
+Key& KeyIndex::add_unknown(std::string_view name) {
+  return keys_.size() < declared_ + kMaxUnknownKeys && name.size() <= kMaxUnknownKeyBytes ? add(name) : other_;
 }
 
 Key& KeyIndex::add(std::string_view name) {

@@ -5,9 +5,11 @@
 #include <deque>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/json_syntax.h"
+#include "core/type.h"
 
 namespace millrace::json {
 
@@ -66,12 +68,13 @@ class Prediction {
 };
 
 struct Key {
-  Target* target = nullptr;  // Null if the value is skipped.
-  uint64_t last_object = 0;  // The number of the last object that had this key.
-  Prediction next;
+  Target* target = nullptr;        // Null if the value is skipped.
+  TypeId type = TypeId::kNull;     // The target's.
+  uint64_t last_object = 0;        // The number of the last object that had this key.
   std::array<uint64_t, 2> head{};  // These two are its KeyDigest.
   uint64_t hash = 0;
   std::string name;
+  Prediction next;
 };
 
 // The keys of the objects at one place in the schema: the declared ones, and others as they turn up.
@@ -85,6 +88,9 @@ class KeyIndex {
   // The first declared key that the object with this number lacks, if any.
   const Key* find_missing(uint64_t object) const;
 
+  // Moves `p` past the string there.
+  Key& read_key(const char*& p);
+
   // Parses from the end of the value of `previous` to the start of the next value, or to the end of the object, and
   // makes that the prediction.
   struct Step {
@@ -92,10 +98,12 @@ class KeyIndex {
     Key* key;
   };
   Step step(Key& previous, const char* p);
+  // How often step() was needed since the last call.
+  size_t take_steps() { return std::exchange(steps_, 0); }
 
  private:
   Key& add(std::string_view name);
-  Key& find(std::string_view name);
+  Key& add_unknown(std::string_view name);
   size_t first_slot(uint64_t hash) const { return ((hash >> 32) * slots_.size()) >> 32; }
   size_t next_slot(size_t slot) const { return (slot + 1) & (slots_.size() - 1); }
   void insert(Key& key);
@@ -104,10 +112,25 @@ class KeyIndex {
   Key other_;  // Stands for all unknown keys that are not worth remembering.
   std::deque<Key> keys_;
   size_t declared_ = 0;
+  size_t steps_ = 0;
   // Open addressing, at most a sixteenth full. A general hash map takes twice as long, which shows when keys come in no
   // fixed order.
   std::vector<Key*> slots_ = std::vector<Key*>(1);
   Bytes scratch_;
 };
+
+[[gnu::always_inline]] inline Key& KeyIndex::read_key(const char*& p) {
+  std::string_view name;
+  p = read_string(p, scratch_, name);
+  const KeyDigest digest(name);
+  for (size_t slot = first_slot(digest.hash); slots_[slot] != nullptr; slot = next_slot(slot)) {
+    Key& key = *slots_[slot];
+    if (key.head[0] == digest.head[0] && key.head[1] == digest.head[1] && key.name.size() == name.size() &&
+        (name.size() <= kChunkBytes || key.name == name)) {
+      return key;
+    }
+  }
+  return add_unknown(name);
+}
 
 }  // namespace millrace::json

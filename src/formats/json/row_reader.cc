@@ -139,7 +139,7 @@ const char* RowReader::check_text(Target& target, size_t row, const char* p, con
   return end != nullptr ? end : read_unusual(target, row, p);
 }
 
-// The one copy of read_value() outside the loop over fields.
+// The one copy of read_value() outside the hot loops.
 [[gnu::noinline]] const char* RowReader::read_element(Target& target, size_t row, const char* p) {
   return read_value(target, row, p);
 }
@@ -195,6 +195,19 @@ const char* RowReader::read_fields(Target& target, size_t row, const char* p) {
     }
   }
   return p;
+}
+
+bool RowReader::read_queues(const ValueQueues::Queues& queues) {
+  for (const auto& queue : queues) {
+    for (const ValueQueues::Value& value : queue) {
+      const char* end =
+          value.target != nullptr ? read_value(*value.target, value.row, value.text) : skip_value(value.text, 1);
+      if (end != value.end()) {
+        return false;
+      }
+    }
+  }
+  return true;
 }
 
 const char* RowReader::read_row(Target& target, size_t row, const char* p) {

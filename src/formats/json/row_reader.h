@@ -6,6 +6,7 @@
 
 #include "core/parse_value.h"
 #include "formats/json/target.h"
+#include "formats/json/value_queues.h"
 
 namespace millrace::json {
 
@@ -29,6 +30,10 @@ class RowReader {
 
   // Reads the object at `p` into a row of the children of `target`.
   const char* read_fields(Target& target, size_t row, const char* p);
+
+  // Reads the values of the root's objects. Errors are found, but not in order: after a throw, or if this gives false,
+  // erase those rows, and let read_fields() say what is wrong. It does not notice a missing key.
+  bool read_queues(const ValueQueues::Queues& queues);
 
   // Unless the whole text is known to be valid UTF-8, each text value is checked.
   void set_utf8_checked(bool checked) { utf8_checked_ = checked; }
