@@ -26,6 +26,18 @@ def test_wrong_usage_ends_with_status_2(millrace, args):
     assert not run.stdout
 
 
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["runn", "job.sql"], "unknown command 'runn'; did you mean 'run'?"),
+        (["job.sql"], "unknown command 'job.sql'; put `run` or `check` before a script"),
+        (["run"], "script is required"),
+    ],
+)
+def test_wrong_usage_is_named(millrace, args, message):
+    assert millrace.launch(*args).wait(2).stderr.startswith(f"error: {message}\n")
+
+
 def test_a_missing_script_is_named(millrace):
     assert "cannot open nope.sql: No such file" in millrace.launch("run", "nope.sql").wait(1).stderr
 
@@ -67,6 +79,17 @@ def test_where_state_lives(millrace):
     millrace.run(ONE_ROW, "--state-dir", "mine", "-D", "state.checkpoints.dir=file:///unused")
     folders = {str(file.parent.relative_to(millrace.folder)) for file in millrace.folder.rglob("*.millrace-epoch")}
     assert folders == {"jobs/.millrace/orders", "flink/job", "mine"}
+
+
+def test_each_command_takes_the_state_folder_from_the_environment(millrace):
+    env = {"MILLRACE_STATE_DIR": "mine"}
+    fails = PRINT + "INSERT INTO sink SELECT 1 / n FROM (VALUES (1), (0)) AS t (n);"
+    millrace.run(fails, status=1)
+    millrace.run(fails, status=1, env=env)
+    assert "state in mine" in millrace.check(fails, env=env).stdout
+    millrace.check(ONE_ROW, "--offline", env=env)
+    assert "state in mine" in millrace.launch("state", "show", env=env).wait().stdout
+    assert "discarded the state in mine" in millrace.launch("state", "discard", "job.sql", env=env).wait().stdout
 
 
 def test_scripts_of_one_name_do_not_share_a_checkpoint_folder(millrace):

@@ -8,6 +8,8 @@
 #include "cli/server_commands.h"
 #include "cli/sql_command.h"
 #include "cli/submit_command.h"
+#include "cli/usage.h"
+#include "core/environment.h"
 #include "core/format_value.h"
 #include "core/handover.h"
 #include "core/log.h"
@@ -71,6 +73,8 @@ CLI::App* add_check(CLI::App& app, CheckArguments& arguments) {
   check->add_option("--state-dir", arguments.state_folder, "The state that the script must fit (default: as for run)")
       ->excludes(offline)
       ->type_name("DIR|URL");
+  // Not through envname(), under which the variable would rule out --offline.
+  arguments.state_folder = millrace::first_variable({millrace::kStateFolderVariable});
   return check;
 }
 
@@ -84,6 +88,7 @@ CLI::App* add_state(CLI::App& app, StateArguments& arguments) {
     }
     action->add_option("script", arguments.script, "The job's script")->type_name("JOB.sql");
     action->add_option("--state-dir", arguments.state_folder, "The job's state, in place of its script")
+        ->envname(millrace::kStateFolderVariable)
         ->type_name("DIR|URL");
     add_script_flags(*action, arguments);
     return action;
@@ -99,6 +104,16 @@ CLI::App* add_state(CLI::App& app, StateArguments& arguments) {
   divert->add_option("--sink", arguments.sink, "Whose delivery, if several sinks have rows")->type_name("NAME");
   divert->add_flag("--all", arguments.all, "All of the sink's rows, not just its first delivery");
   return state;
+}
+
+int refuse_unknown_command(const CLI::App& app, std::string_view word) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    names.push_back(command->get_name());
+  }
+  const std::string hint =
+      word.ends_with(".sql") ? "; put `run` or `check` before a script" : millrace::did_you_mean(word, names);
+  return millrace::refuse_usage("unknown command " + millrace::quote(word) + hint);
 }
 
 int dispatch(int argc, char** argv) {
@@ -126,19 +141,14 @@ int dispatch(int argc, char** argv) {
   if (argc > 1 && argv[1] == millrace::kCompleteWord) {
     return millrace::complete_command(app, {argv + 2, argv + argc});
   }
+  // Before parsing, since CLI11 takes `job.sql` for the command `job` with the argument `sql`.
+  if (argc > 1 && argv[1][0] != '-' && app.get_subcommand_no_throw(argv[1]) == nullptr) {
+    return refuse_unknown_command(app, argv[1]);
+  }
   try {
     app.parse(submit.take_program_arguments(argc, argv), argv);
   } catch (const CLI::ParseError& error) {
-    if (app.get_subcommands().empty() && argc > 1 && argv[1][0] != '-') {
-      std::vector<std::string> names;
-      for (const CLI::App* command : app.get_subcommands({})) {
-        names.push_back(command->get_name());
-      }
-      millrace::print_diagnostic("error: unknown command " + millrace::quote(argv[1]) +
-                                 millrace::did_you_mean(argv[1], names) + "\nRun with --help for more information.");
-      return millrace::kExitUsage;
-    }
-    return app.exit(error) == 0 ? 0 : millrace::kExitUsage;
+    return error.get_exit_code() == 0 ? app.exit(error) : millrace::refuse_usage(error.what());
   }
   if (run->parsed()) {
     return millrace::run_command(run_arguments);

@@ -38,7 +38,7 @@ void add_submit_flags(CLI::App& submit, server::JobCommand& command) {
   submit.add_option("script", command.file, "The Flink SQL script")->type_name("JOB.sql")->required();
   submit.add_option("--name", command.job, "The job (default: JOB)")->type_name("NAME");
   submit.add_option("--kind", command.kind, "Its kind (default: stream)")->type_name("stream|batch");
-  submit.add_option("-p,--parallelism", command.parallelism, "Workers per source")->type_name("N");
+  submit.add_option("-p,--parallelism", command.parallelism, "Threads per source")->type_name("N");
   submit.add_option("--checkpoint-interval", command.checkpoint_millis, "0 turns it off")->type_name("MS");
   submit.add_option("--restart-policy", command.restart_policy, "none, fixed-delay, failure-rate or exponential-delay")
       ->type_name("POLICY");

@@ -2,6 +2,7 @@
 #include "absl/time/time.h"
 #include "cli/commands.h"
 #include "cli/planned_script.h"
+#include "cli/usage.h"
 #include "core/clock.h"
 #include "core/file.h"
 #include "core/format_value.h"
@@ -165,8 +166,7 @@ int state_command(const StateArguments& arguments) {
     return 0;
   }
   if (arguments.script.empty()) {
-    print_diagnostic("error: name the job by its script or with --state-dir\nRun with --help for more information.");
-    return kExitUsage;
+    return refuse_usage("name the job by its script or with --state-dir");
   }
   return with_planned_script(arguments.script, arguments, [&](const ScriptPlan& plan, const ConnectorRegistry&) {
     const StateFolder folder = default_state_folder(arguments.script, plan);

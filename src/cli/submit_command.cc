@@ -3,6 +3,7 @@
 #include "CLI/CLI.hpp"
 #include "cli/script_flags.h"
 #include "cli/submit_job.h"
+#include "cli/usage.h"
 #include "core/log.h"
 #include "core/share.h"
 #include "deploy/cluster.h"
@@ -163,8 +164,7 @@ int SubmitCommands::run() const {
     return run_worker(arguments_->job);
   }
   if (const std::string problem = wrong_usage(*submit_, *arguments_); !problem.empty()) {
-    print_diagnostic("error: " + problem + "\nRun with --help for more information.");
-    return kExitUsage;
+    return refuse_usage(problem);
   }
   return submit_command(*arguments_);
 }
