@@ -50,7 +50,11 @@ def test_other_spellings_give_the_same_rows(read, text, options):
             "line 1: the line is a header with the columns' names; to skip it, set 'csv.ignore-first-line'",
         ),
         ("number,who\n1,a\n", {}, "if this line is a header, set 'csv.ignore-first-line' = 'true'"),
-        ("name,id\n1,2\n", {"ignore-first-line": True}, "in another order"),
+        (
+            "name,id\n1,2\n",
+            {"ignore-first-line": True},
+            "in.csv: the header names the table's columns in another order",
+        ),
         ("# source\n1,a\n", {}, "set 'csv.allow-comments' = 'true'"),
         ("Report\nid,name\n", {"ignore-first-line": True}, "the line looks like a header"),
         ("1,a\nTotal\n", {}, "the line has 1 field, but the table has 2 columns"),

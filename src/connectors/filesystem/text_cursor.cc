@@ -131,7 +131,11 @@ class TextCursor final : public Cursor {
       check_json_layout(file_, records_);
     }
     const size_t earlier_errors = report.errors.size();
-    decoder_.decode(records_, out, report);
+    try {
+      decoder_.decode(records_, out, report);
+    } catch (const Error& error) {
+      throw Error(error.kind(), absl::StrCat("file ", file_.path, ": ", error.what()));
+    }
     // The decoder's own errors name the separator, and the line.
     if (at_start && checks_.separator && (report.errors.empty() || report.errors.front().origin.record > 0)) {
       check_separator(file_, records_, checks_.text_columns);

@@ -116,7 +116,7 @@ class CsvDecoder final : public Decoder {
     if (names_columns && found != declared) {
       // As a row error, this could be skipped, and every row after it be wrong.
       throw_failed(
-          absl::StrCat("a CSV file's header names the table's columns in another order, but fields are read by "
+          absl::StrCat("the header names the table's columns in another order, but fields are read by "
                        "position; declare the columns in the order of ",
                        quote(trim({scanner_.position(), ahead.position()}))));
     }
