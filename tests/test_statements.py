@@ -86,6 +86,11 @@ ADD JAR 'x.jar';
 """
 
 
+@pytest.mark.parametrize(("directive", "status"), [("%tY", 3), ("%H", 3), ("%.2a", 3), ("%q", 1), ("%-d", 1)])
+def test_a_format_that_only_java_takes_is_unsupported_rather_than_wrong(millrace, directive, status):
+    assert "PRINTF" in millrace.check(f"SELECT PRINTF('{directive}', 1)", status=status).stderr
+
+
 def test_check_ends_with_a_table_of_all_blockers(millrace):
     scripts = {"good.sql": "SELECT 1", "blocked.sql": BLOCKED, "wrong.sql": "SELECT nope;\nSELECT 1 +;\nSHOW JOBS"}
     for name, text in scripts.items():

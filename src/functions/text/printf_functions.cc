@@ -59,7 +59,8 @@ bool is_well_formed(const Directive& directive) {
          std::max(directive.width, directive.precision.value_or(0)) <= kWidest;
 }
 
-Directives parse_format(std::string_view format) {
+// `refused` gets the letter of the first conversion that is not well formed.
+Directives parse_format(std::string_view format, char& refused) {
   std::vector<Directive> directives;
   size_t next_argument = 0;
   size_t last_argument = SIZE_MAX;
@@ -85,6 +86,7 @@ Directives parse_format(std::string_view format) {
     directive.letter = format.empty() ? '?' : absl::ascii_tolower(format.front());
     directive.upper = !format.empty() && format.front() != directive.letter;
     if (!is_well_formed(directive)) {
+      refused = directive.letter;
       return std::nullopt;
     }
     format.remove_prefix(1);
@@ -149,7 +151,10 @@ class Formatter {
   explicit Formatter(TimeZone zone) : zone_(std::move(zone)) {}
 
   Failure operator()(Bytes& out, std::string_view format, Rest arguments) {
-    const Directives& directives = formats_.get(format, parse_format);
+    const Directives& directives = formats_.get(format, [](std::string_view text) {
+      char refused = 0;
+      return parse_format(text, refused);
+    });
     if (!directives) {
       return kNullResult;
     }
@@ -228,7 +233,12 @@ class Formatter {
 Expression bind_printf(Binding& binding) {
   binding.expect_all(kAny, 1);
   binding.expect_at(0, kText);
-  if (const std::optional<std::string_view> format = binding.constant_text(0); format && !parse_format(*format)) {
+  char refused = 0;
+  if (const std::optional<std::string_view> format = binding.constant_text(0);
+      format && !parse_format(*format, refused)) {
+    if (std::string_view("tha").contains(refused)) {
+      throw_unsupported(absl::StrCat("%", std::string_view(&refused, 1), " in PRINTF"), binding.span);
+    }
     throw_invalid(absl::StrCat("wrong format ", quote(*format),
                                ": PRINTF has %s, %b, %c, %d, %o, %x, %e, %f, %g, %n and %%, "
                                "with Java's flags, width and precision"),
