@@ -11,14 +11,16 @@ import ssl
 import subprocess
 from base64 import b64encode
 from decimal import Decimal
+from http.server import HTTPServer
 
 import pytest
 
 from lab import ddl
+from lab.handler import Handler, Reply
 from lab.kafka import Record
 from lab.manual import PAGES, anchors, blocks, find_block, links, rows_shown
 from lab.millrace import Run, program
-from lab.process import LOOPBACK, ROOT, free_port, installed
+from lab.process import LOOPBACK, PATIENCE, ROOT, free_port, installed
 from lab.schema_registry import SchemaRegistry
 from lab.secure_kafka import PASSWORD, USER
 from lab.server import PASSWORD as ADMIN_PASSWORD
@@ -37,14 +39,13 @@ NOT_RUN_HERE = {
     ("docs/guarantees.md", "./dev faults"): "it takes many minutes; tests/test_faults.py runs short ones",
     ("docs/guarantees.md", "test_random_queries"): "a long search, of which `./dev test` runs a part",
     ("docs/performance.md", "./dev bench"): "it takes an hour, and needs Flink and an idle machine",
-    ("docs/server.md", '"event"'): "its values vary; tests/test_server_jobs.py receives the events",
     ("docs/architecture.md", "per epoch"): "a diagram",
     ("docs/clickhouse.md", "jdbc:clickhouse:[http"): "a grammar",
     ("docs/library.md", "CREATE [TEMPORARY"): "a grammar",
     ("tests/conformance/README.md", "=== setup"): "a file format, which tests/test_conformance.py reads",
 }
 BLOCKS = [block for page in PAGES for block in blocks(page)]
-NEEDS_MORE = re.compile(r"^-- (In|On) |USING LIBRARY|'connector' *= *'(?!filesystem'|print')")
+NEEDS_MORE = re.compile(r"^-- (In|On) |USING LIBRARY|'connector' *= *'(?!filesystem'|datagen'|print')")
 QUERIES = [block for block in BLOCKS if block.language == "sql" and not NEEDS_MORE.search(block.text)]
 CLAIMED = {*QUERIES, *(find_block(page, word) for page, word in NOT_RUN_HERE)}
 
@@ -192,9 +193,31 @@ def test_starting_the_server(shell, command):
 def test_a_job_on_the_server(millrace, shell, job_server, commands):
     millrace.write(JOB, "orders.sql")
     typed = f"exec <<<{ADMIN_PASSWORD}\n"
-    *log, answer = shell(typed + swap(commands.text, {"127.0.0.1:8080": job_server.address})).wait().stdout.splitlines()
-    assert rows_shown("\n".join(log)) == JOB_ROWS
-    assert '"name":"orders"' in answer
+    output = shell(typed + swap(commands.text, {"127.0.0.1:8080": job_server.address})).wait().stdout
+    assert rows_shown(output) == JOB_ROWS
+    assert job_server.admin.wait_for(2, "finished")["name"] == "answer"
+
+
+@runs("docs/server.md", event='"event"')
+def test_a_webhooks_event(job_server, event):
+    received = []
+
+    class Receiver(Handler):
+        def answer(self, request):
+            received.append(json.loads(request.body))
+            return Reply(200)
+
+    with HTTPServer((LOOPBACK, 0), Receiver) as receiver:
+        admin, receiver.timeout = job_server.admin, PATIENCE
+        admin.call("createApplication", {"name": "shop"})
+        admin.call(
+            "updateApplication", {"webhook_url": f"http://{LOOPBACK}:{receiver.server_port}"}, application="shop"
+        )
+        admin.start(job := admin.add_job("orders", "SELECT nothing", application="shop"), "failed")
+        receiver.handle_request()
+    (got,) = received
+    shown = json.loads(event.text.replace("...", got["message"]))
+    assert got == shown | {"time": got["time"], "job": job}
 
 
 def flags_by_command(millrace, *command):

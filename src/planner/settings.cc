@@ -22,7 +22,7 @@ constexpr Option kParallelism{.key = "parallelism.default",
                               .min = 1,
                               .max = 1024,
                               .use = OptionUse::kData,
-                              .doc = "The number of worker threads."};
+                              .doc = "Threads per source."};
 constexpr Option kRuntimeMode{.key = "execution.runtime-mode",
                               .type = OptionType::kChoice,
                               .fallback = "STREAMING",
@@ -108,7 +108,8 @@ constexpr Option kStateMemory{.key = "state.memory.size",
 constexpr Option kSpillDirectory{
     .key = "state.spill-directory",
     .doc =
-        "Where that rest lies while the job runs. By default the state's folder if it is local, or else `/var/tmp`."};
+        "Where that rest lies while the job runs. By default the state's folder if it is local, or else `TMPDIR`, "
+        "`/var/tmp` or `/tmp`."};
 constexpr Option kIdleTimeout{
     .key = "table.exec.source.idle-timeout",
     .type = OptionType::kDuration,

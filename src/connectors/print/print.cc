@@ -20,7 +20,7 @@ constexpr Option kParallelism{.key = "sink.parallelism",
                               .type = OptionType::kInteger,
                               .min = 1,
                               .use = OptionUse::kData,
-                              .doc = "Accepted; the job's workers print."};
+                              .doc = "Accepted; the job's threads print."};
 constexpr std::array kOptions = {kIdentifier, kStandardError, kParallelism};
 
 // As java.time writes it: fractions in groups of three digits, and seconds left out when zero, except for an instant.
