@@ -15,6 +15,7 @@ from bench.formats import print_format_costs
 from bench.functions import print_function_costs
 from bench.jobs import JOBS, VALUES_TO_PRINT, Track
 from bench.library_jobs import LIBRARY_JOBS, library_runs
+from bench.link_shapes import measure_link_shapes
 from bench.measure import Cost, steady
 from bench.nexmark.queries import QUERIES
 from bench.nexmark.race import race_nexmark
@@ -51,6 +52,7 @@ ALL_JOBS = [
     "parquet",
     "one_row",
     "latency",
+    "link_shapes",
     "idle",
     "server",
     "memory",
@@ -181,6 +183,8 @@ def main() -> None:
             elif job == "latency":
                 race.tables.append(table := Table(*latency.UNITS))
                 table.measure(job, "millrace", partial(latency.measure_latency, kafka, clickhouse, args.scale))
+            elif job == "link_shapes":
+                race.tables.append(measure_link_shapes(clickhouse, postgres, args.scale, args.seed))
             elif job == "parquet":
                 print_parquet_costs(args.scale)
             else:

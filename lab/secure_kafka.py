@@ -1,6 +1,7 @@
 """A Kafka broker with a listener for each kind of security, beside the plain one that the tests' own clients use."""
 
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lab.certificates import issue_certificate, make_server_certificate
@@ -22,17 +23,19 @@ class Listener:
     protocol: str
     port: int
     domain: str = ""  # The host in its Kerberos principal.
+    proxy_port: int | None = None  # Where the broker sends its clients instead.
 
     @property
     def address(self) -> str:
-        return f"{LOOPBACK}:{self.port}"
+        return f"{LOOPBACK}:{self.proxy_port or self.port}"
 
 
 class SecureKafka(Kafka):
     """Its folder has ca.crt, trust.jks and trust.p12, and a client's key as client.key, .pem, .jks and .p12."""
 
-    def __init__(self, kdc: Kdc) -> None:
-        super().__init__()
+    def __init__(self, kdc: Kdc, quick_start: bool = True, more_listeners: Sequence[Listener] = ()) -> None:
+        super().__init__(quick_start)
+        self._more_listeners = more_listeners
         self._kdc = kdc
         self._java.insert(1, f"-Djava.security.krb5.conf={kdc.config}")
         ports = iter(set(free_ports(7)) - {self.port, self._controller_port})
@@ -83,10 +86,11 @@ class SecureKafka(Kafka):
     def _more_properties(self) -> str:
         with_sasl = [self.sasl, self.sasl_tls, self.sasl_by_host]
         controller = Listener("controller", "PLAINTEXT", self._controller_port)
-        listeners = [self.plain, controller, self.tls, self.mutual_tls, *with_sasl]
+        listeners = [self.plain, controller, self.tls, self.mutual_tls, *with_sasl, *self._more_listeners]
         logins = "\n".join(map(self._logins, with_sasl))
         return f"""
-            listeners={",".join(f"{each.name.upper()}://{each.address}" for each in listeners)}
+            listeners={",".join(f"{each.name.upper()}://{LOOPBACK}:{each.port}" for each in listeners)}
+            advertised.listeners={",".join(f"{each.name.upper()}://{each.address}" for each in listeners)}
             listener.security.protocol.map={",".join(f"{each.name.upper()}:{each.protocol}" for each in listeners)}
             num.network.threads=1
             sasl.enabled.mechanisms=GSSAPI,PLAIN,SCRAM-SHA-256,SCRAM-SHA-512

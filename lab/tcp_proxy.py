@@ -1,9 +1,11 @@
-"""Servers that run on threads of the test's own process, and a proxy that breaks connections."""
+"""Servers that run on threads of the test's own process, and proxies that break or delay connections."""
 
 import contextlib
 import select
 import socket
 import threading
+import time
+from queue import SimpleQueue
 from typing import Self
 
 from lab.process import LOOPBACK
@@ -95,3 +97,38 @@ class TcpProxy(ThreadedServer):
                 sent += len(data) if source is server else 0
             while not cuts and client.recv(1 << 16):
                 pass
+
+
+class DelayingProxy(ThreadedServer):
+    """Puts a port on loopback `round_trip` seconds away. The link has no limit on its bandwidth."""
+
+    def __init__(self, target_port: int, round_trip: float) -> None:
+        super().__init__()
+        self._target_port, self._round_trip = target_port, round_trip
+
+    def _serve(self, client: socket.socket) -> None:
+        time.sleep(self._round_trip)  # TCP's handshake.
+        with connect_locally(self._target_port) as server:
+            replies = threading.Thread(target=self._carry, args=(server, client), daemon=True)
+            replies.start()
+            self._carry(client, server)
+            replies.join()
+
+    def _carry(self, source: socket.socket, target: socket.socket) -> None:
+        # Each piece has the time at which it arrives. An empty one is the end.
+        under_way: SimpleQueue[tuple[float, bytes]] = SimpleQueue()
+
+        def deliver() -> None:
+            with contextlib.suppress(OSError):
+                while (piece := under_way.get())[1]:
+                    time.sleep(max(piece[0] - time.monotonic(), 0))
+                    target.sendall(piece[1])
+                target.shutdown(socket.SHUT_WR)
+
+        deliverer = threading.Thread(target=deliver, daemon=True)
+        deliverer.start()
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 20):
+                under_way.put((time.monotonic() + self._round_trip / 2, data))
+        under_way.put((0, b""))
+        deliverer.join()
