@@ -179,6 +179,7 @@ def test_jobs_outlive_their_tickets_and_a_restart_of_the_broker(millrace, kafka,
     kafka.send(topic, [{"id": 1}])
     doomed.wait_for_rows(1)
     lost.unlink()
+    doomed.wait_for_log("warning: Kerberos: cannot read .* the present ticket lasts another")
     doomed.wait_for_log("warning: Kerberos: .* a new one needs a ticket")
     for name, run in zip(environments, runs, strict=True):
         run.wait_for_rows(1)

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
 #include "core/clock.h"
 #include "core/installation.h"
 #include "core/log.h"
@@ -165,7 +166,8 @@ class Session {
 
   // Takes the user's ticket if it lasts longer, and renews whichever is kept.
   void follow_user_cache() const {
-    const std::string name = config_.ticket_cache.empty() ? krb5_cc_default_name(context()) : config_.ticket_cache;
+    const std::string name(config_.ticket_cache.empty() ? absl::NullSafeStringView(krb5_cc_default_name(context()))
+                                                        : config_.ticket_cache);
     const Cache theirs = open_cache(name);
     const Principal user = owner(theirs.get());
     if (user && lifetime(theirs.get()).end_millis > lifetime().end_millis) {
@@ -214,6 +216,17 @@ rd_kafka_resp_err_t on_new(rd_kafka_t* client, const rd_kafka_conf_t* /*configur
 
 KerberosLogin::KerberosLogin(KerberosConfig config) : config_(std::move(config)), cache_name_(new_cache_name()) {}
 
+// A cache in memory outlives its handles, and the shell and the library may run many jobs.
+KerberosLogin::~KerberosLogin() {
+  renewer_ = {};
+  if (krb5_context context = nullptr; has_cache_ && krb5_init_context(&context) == 0) {
+    if (krb5_ccache cache = nullptr; krb5_cc_resolve(context, cache_name_.c_str(), &cache) == 0) {
+      krb5_cc_destroy(context, cache);
+    }
+    krb5_free_context(context);
+  }
+}
+
 void KerberosLogin::attach(rd_kafka_conf_t* configuration) {
   rd_kafka_conf_interceptor_add_on_new(configuration, "kerberos", on_new, this);
 }
@@ -224,6 +237,7 @@ int64_t KerberosLogin::refresh() {
   std::optional<Error> failure;
   try {
     session.emplace(config_, cache_name_);
+    has_cache_ = true;
     if (session->lifetime().half_over()) {
       session->obtain_ticket();
     }
@@ -232,6 +246,9 @@ int64_t KerberosLogin::refresh() {
   }
   // An older ticket serves for as long as it lasts.
   const int64_t left = session ? session->lifetime().left_millis() : 0;
+  if (!std::exchange(has_warned_, failure.has_value()) && failure && left > 0) {
+    log_warning(absl::StrCat(failure->what(), " (trying again; the present ticket lasts another ", left / 1000, " s)"));
+  }
   const std::scoped_lock failure_lock(failure_mutex_);
   failure_ = left > 0 ? std::nullopt : failure;
   return left;

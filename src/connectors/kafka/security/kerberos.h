@@ -31,6 +31,9 @@ inline constexpr std::string_view kNoTicketReport = "remote authentication serve
 class KerberosLogin {
  public:
   explicit KerberosLogin(KerberosConfig config);
+  KerberosLogin(const KerberosLogin&) = delete;
+  KerberosLogin& operator=(const KerberosLogin&) = delete;
+  ~KerberosLogin();
 
   // Makes the client that is created from `configuration` log in with this ticket.
   void attach(rd_kafka_conf_t* configuration);
@@ -47,6 +50,8 @@ class KerberosLogin {
   const KerberosConfig config_;
   const std::string cache_name_;
   std::mutex refresh_mutex_;  // Held while the KDC is asked.
+  bool has_cache_ = false;
+  bool has_warned_ = false;  // That the present ticket could not be replaced.
   mutable std::mutex failure_mutex_;
   std::optional<Error> failure_;
   std::once_flag renewer_started_;

@@ -271,8 +271,9 @@ Error Security::explain_login(std::string_view reason) const {
     return kerberos_->failure().value_or(Error(ErrorKind::kOutage, "there was no Kerberos ticket for a moment"));
   }
   // librdkafka gives one code both to a refusal and to a connection that breaks during the login.
-  if (mentions(reason, {"Local: ", "Disconnected", "send failed", "receive failed", "Cannot contact any KDC",
-                        "Cannot resolve network address", "Ticket expired", "is a replay"})) {
+  if (mentions(reason,
+               {"Local: ", "Disconnected", "send failed", "receive failed", "Cannot contact any KDC",
+                "Cannot resolve network address", "A service is not available", "Ticket expired", "is a replay"})) {
     return {ErrorKind::kOutage, std::string(reason)};
   }
   std::string suspects = absl::StrCat("'", kJaas.key, "'");
@@ -280,6 +281,8 @@ Error Security::explain_login(std::string_view reason) const {
     suspects = absl::StrCat("'", kProtocol.key, "', since this listener takes no SASL");
   } else if (mentions(reason, {"mechanism handshake failed"})) {
     suspects = absl::StrCat("'", kMechanism.key, "'");
+  } else if (mentions(reason, {"Clock skew too great", "Ticket not yet valid"})) {
+    suspects = "that the clocks of this host, the brokers and the KDC agree";
   } else if (kerberos_) {
     suspects = absl::StrCat("that the brokers' principal is ", settings_.at("sasl.kerberos.service.name"), "/",
                             or_else(kerberos_->domain(), "HOST"), ", as '", kServiceName.key, "' and '",
