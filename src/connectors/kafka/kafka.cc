@@ -1,9 +1,8 @@
 #include "connectors/kafka/kafka.h"
 
 #include <algorithm>
-#include <chrono>
-#include <condition_variable>
 #include <deque>
+#include <mutex>
 #include <set>
 #include <thread>
 #include <tuple>
@@ -18,6 +17,7 @@
 #include "core/format_value.h"
 #include "core/log.h"
 #include "core/retry.h"
+#include "core/steady_condition.h"
 
 namespace millrace::kafka {
 namespace {
@@ -102,9 +102,12 @@ class KafkaSource final : public Source {
 
   // While Kafka does not answer, the rows are given the benefit of the doubt.
   void confirm() override {
-    const std::unique_lock lock(cluster_mutex_, std::chrono::milliseconds(kConfirmMillis));
-    if (!lock) {
-      return;
+    // A timed mutex would follow the wall clock.
+    std::unique_lock lock(cluster_mutex_, std::defer_lock);
+    for (const int64_t end = monotonic_millis() + kConfirmMillis; !lock.try_lock(); sleep_millis(1, {})) {
+      if (monotonic_millis() >= end) {
+        return;
+      }
     }
     cluster_->limit_waits({}, kConfirmMillis);
     try {
@@ -123,7 +126,7 @@ class KafkaSource final : public Source {
     {
       const std::scoped_lock lock(mutex_);
       delivered_ = positions;
-      changed_.notify_one();
+      changed_.notify_all();
     }
     if (last) {
       keeper_ = {};
@@ -159,12 +162,17 @@ class KafkaSource final : public Source {
     int64_t next_discovery = config_.discovery_millis > 0 ? monotonic_millis() + config_.discovery_millis : INT64_MAX;
     int64_t next_watch = monotonic_millis() + kWatchMillis;
     std::optional<Positions> uncommitted;
+    const std::stop_callback wake(stop, [&] {
+      const std::scoped_lock lock(mutex_);
+      changed_.notify_all();
+    });
     while (!stop.stop_requested()) {
       {
         std::unique_lock lock(mutex_);
         const int64_t wait = std::min(std::min(next_discovery, next_watch) - monotonic_millis(),
                                       uncommitted ? kRetryMillis : kWatchMillis);
-        if (changed_.wait_for(lock, stop, std::chrono::milliseconds(wait), [&] { return delivered_.has_value(); })) {
+        changed_.wait_for(lock, wait, [&] { return delivered_.has_value() || stop.stop_requested(); });
+        if (delivered_) {
           uncommitted = std::exchange(delivered_, std::nullopt);
         }
       }
@@ -263,7 +271,7 @@ class KafkaSource final : public Source {
   Share share_;
   std::deque<Inbox> inboxes_;
 
-  std::timed_mutex cluster_mutex_;  // Guards this group while the keeper runs.
+  std::mutex cluster_mutex_;  // Guards this group while the keeper runs.
   std::unique_ptr<Cluster> cluster_;
   std::set<Partition> assigned_;
   std::map<std::string, std::string> topic_ids_;
@@ -273,7 +281,7 @@ class KafkaSource final : public Source {
   int64_t next_warning_ = 0;
 
   std::mutex mutex_;
-  std::condition_variable_any changed_;
+  SteadyCondition changed_;
   std::optional<Positions> delivered_;
   std::jthread keeper_;
 };
