@@ -232,9 +232,9 @@ def test_lost_acknowledgements_neither_double_nor_reorder(millrace, kafka, topic
         return reply
 
     with KafkaProxy(kafka, lose_some) as proxy:
-        millrace.run(sequence(40_000) + ddl.kafka_sink(proxy, topic, "id INT, pad STRING") + ddl.COPY)
+        millrace.run(sequence(80_000) + ddl.kafka_sink(proxy, topic, "id INT, pad STRING") + ddl.COPY)
     assert proxy.requests[PRODUCE] > 7
-    assert numbers(kafka.read(topic)) == list(range(40_000))
+    assert numbers(kafka.read(topic)) == list(range(80_000))
 
 
 def test_a_paused_broker_is_awaited_in_bounded_memory(millrace, kafka, topic):

@@ -59,7 +59,11 @@ std::optional<std::string> set(rd_kafka_conf_t* configuration, const std::string
 }  // namespace
 
 Client::Client(Settings settings, std::shared_ptr<const Security> security, rd_kafka_type_t role)
-    : security_(std::move(security)) {
+    : security_(std::move(security)), servers_(settings.at("bootstrap.servers")) {
+  if (role == RD_KAFKA_CONSUMER && !settings.contains("fetch.max.bytes") && !settings.contains("fetch.min.bytes") &&
+      !settings.contains("queued.max.messages.kbytes") && !settings.contains("queued.min.messages")) {
+    fetch_size_.emplace();
+  }
   settings.merge(security_->settings());
   Configuration configuration(rd_kafka_conf_new());
   for (const auto& [name, value] : with_defaults(std::move(settings))) {
@@ -68,6 +72,7 @@ Client::Client(Settings settings, std::shared_ptr<const Security> security, rd_k
     }
   }
   security_->attach(configuration.get());
+  connections_.attach(configuration.get());
   rd_kafka_conf_set_opaque(configuration.get(), this);
   rd_kafka_conf_set_error_cb(configuration.get(), on_error);
   if (role == RD_KAFKA_PRODUCER) {
@@ -80,6 +85,9 @@ Client::Client(Settings settings, std::shared_ptr<const Security> security, rd_k
     throw_failed(absl::StrCat("Kafka client: ", problem.data()));
   }
   std::ignore = configuration.release();  // The client owns it now.
+  if (fetch_size_) {
+    change_setting("fetch.max.bytes", fetch_size_->bytes());
+  }
 }
 
 Client::~Client() { rd_kafka_destroy_flags(client_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE); }
@@ -99,11 +107,40 @@ void Client::on_error(rd_kafka_t* /*client*/, int code, const char* reason, void
 }
 
 Client::Trouble Client::take_trouble() {
+  keep_in_touch();
   rd_kafka_poll(client_, 0);
   if (refusal_) {
     throw Error(*refusal_);
   }
   return std::exchange(trouble_, {});
+}
+
+// librdkafka forgets every broker that a reply does not list, and a broker that stops or starts may list none. It then
+// has nobody left to ask. Built with CMake, versions 2.11.1 to 2.14 also miss that all the brokers they know are down.
+void Client::keep_in_touch() {
+  if (connections_.take_loss()) {
+    rd_kafka_brokers_add(client_, servers_.c_str());
+  }
+}
+
+void Client::size_fetches(std::span<rd_kafka_message_t* const> taken, size_t left) {
+  if (!fetch_size_) {
+    return;
+  }
+  size_t bytes = 0;
+  for (const rd_kafka_message_t* message : taken) {
+    bytes += message->len + message->key_len;
+  }
+  fetch_size_->note_waiting(taken.size() + left, bytes / taken.size());
+  if (const Connections::Fetch reply = connections_.take_largest_fetch();
+      fetch_size_->note_reply(reply.bytes, reply.millis)) {
+    change_setting("fetch.max.bytes", fetch_size_->bytes());
+  }
+}
+
+void Client::change_setting(const std::string& name, size_t value) {
+  ensure(!set(const_cast<rd_kafka_conf_t*>(rd_kafka_conf(client_)), name, absl::StrCat(value)),
+         "a changed setting is in its range");
 }
 
 void limit_setting(Settings& settings, const std::string& name, int64_t most) {

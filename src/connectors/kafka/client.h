@@ -5,8 +5,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
+#include "connectors/kafka/connections.h"
+#include "connectors/kafka/fetch_size.h"
 #include "connectors/kafka/security/security.h"
 #include "core/handle.h"
 
@@ -37,10 +40,20 @@ class Client {
   // The latest reason for such trouble; empty if there was none.
   const std::string& last_reason() const { return last_reason_; }
 
+  // Starts again from the bootstrap servers if every connection is lost. take_trouble() does so too.
+  void keep_in_touch();
+  // Fits a consumer's fetches to the messages just taken from its queue, at least one, and the number left there.
+  void size_fetches(std::span<rd_kafka_message_t* const> taken, size_t left);
+  // Changes a number that librdkafka looks up for each use. It has no call for that, and checks only the range.
+  void change_setting(const std::string& name, size_t value);
+
  private:
   static void on_error(rd_kafka_t* client, int code, const char* reason, void* self);
 
   std::shared_ptr<const Security> security_;
+  std::string servers_;
+  Connections connections_;
+  std::optional<FetchSize> fetch_size_;  // Unless the user has sized the fetches or the queue.
   rd_kafka_t* client_ = nullptr;
   std::optional<Error> refusal_;
   Trouble trouble_;

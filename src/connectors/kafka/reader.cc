@@ -178,7 +178,9 @@ class Reader final : public SourceReader {
       return;
     }
     if (!client_) {
-      client_ = std::make_unique<Client>(config_.properties.client, config_.properties.security);
+      std::map<std::string, std::string> settings = config_.properties.client;
+      settings.emplace("max.partition.fetch.bytes", absl::StrCat(FetchSize::partition_bytes(assignments.size())));
+      client_ = std::make_unique<Client>(std::move(settings), config_.properties.security);
       queue_.reset(rd_kafka_queue_new(client_->get()));
     }
     auto labels = std::make_shared<SplitLabels>(*labels_);
@@ -229,6 +231,7 @@ class Reader final : public SourceReader {
       ran_dry_ = messages_.empty();
       if (!ran_dry_) {
         take(kBatchRecords - 1, 0);
+        client_->size_fetches(messages_, rd_kafka_queue_length(queue_.get()));
       }
     }
     if (client_->take_trouble().any) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "connectors/kafka/sink/partition_sorter.h"
 #include "connectors/kafka/sink/producer.h"
 #include "core/calendar.h"
 #include "core/clock.h"
@@ -100,6 +101,7 @@ class KafkaSink final : public OutboxSink {
       }
       config_.transactional_id.empty() ? write(delivery) : write_once(delivery, stop);
     } catch (const Error&) {
+      sorter_ = {};
       producer_.reset();
       throw;
     }
@@ -193,6 +195,7 @@ class KafkaSink final : public OutboxSink {
         write_by_topic(encoder_->encode(delivery.batches[index]), rows);
       }
     }
+    sorter_.drain(*producer_);
     producer_->flush();
   }
 
@@ -221,20 +224,16 @@ class KafkaSink final : public OutboxSink {
       producer_->produce(topic, sticky, messages, rows);
       return;
     }
-    by_partition_.resize(partitions);
-    std::ranges::for_each(by_partition_, &Rows::clear);
-    for (const uint32_t row : rows) {
+    partitions_.resize(rows.size());
+    std::ranges::transform(rows, partitions_.begin(), [&](uint32_t row) {
       const std::string_view key = messages.keys.bytes(row);
-      const int32_t partition = messages.has_key(row)
-                                    ? rd_kafka_msg_partitioner_murmur2(topic.handle.get(), key.data(), key.size(),
-                                                                       partitions, nullptr, nullptr)
-                                    : sticky;
-      by_partition_[partition].push_back(row);
-    }
-    for (int32_t partition = 0; partition < partitions; ++partition) {
-      if (!by_partition_[partition].empty()) {
-        producer_->produce(topic, partition, messages, by_partition_[partition]);
-      }
+      return messages.has_key(row) ? rd_kafka_msg_partitioner_murmur2(topic.handle.get(), key.data(), key.size(),
+                                                                      partitions, nullptr, nullptr)
+                                   : sticky;
+    });
+    sorter_.add(topic, messages, rows, partitions_);
+    if (!topic.is_wide() || sorter_.full()) {
+      sorter_.drain(*producer_);
     }
   }
 
@@ -247,7 +246,8 @@ class KafkaSink final : public OutboxSink {
   std::unique_ptr<MessageEncoder> encoder_;
   std::unique_ptr<Producer> producer_;
   int producer_worker_ = 0;
-  std::vector<Rows> by_partition_;
+  std::vector<int32_t> partitions_;
+  PartitionSorter sorter_;
 };
 
 }  // namespace

@@ -19,6 +19,9 @@ constexpr int64_t kSilenceMillis = 3000;
 constexpr int64_t kWarningMillis = 30'000;
 constexpr int64_t kLongestLingerMillis = 900'000;
 constexpr size_t kQueueBytes = size_t{8} << 20;
+constexpr int kQueueMessages = 65'536;
+constexpr int kBatchMessages = 8192;
+constexpr size_t kRequestsInFlight = 64;
 
 std::map<std::string, std::string> settings_for(const SinkConfig& config, size_t batch_bytes) {
   const ProducerProperties& producer = config.producer;
@@ -34,8 +37,8 @@ std::map<std::string, std::string> settings_for(const SinkConfig& config, size_t
       {"linger.ms",
        absl::StrCat(config.transactional_id.empty() ? kLongestLingerMillis
                                                     : std::min(kLongestLingerMillis, producer.transaction_millis / 2))},
-      {"batch.num.messages", "4096"},
-      {"queue.buffering.max.messages", "32768"},
+      {"batch.num.messages", absl::StrCat(kBatchMessages)},
+      {"queue.buffering.max.messages", absl::StrCat(kQueueMessages)},
       {"queue.buffering.max.kbytes", absl::StrCat((kQueueBytes + producer.max_request_bytes) >> 10)},
   });
   if (config.transactional_id.empty()) {
@@ -96,7 +99,13 @@ Producer::Producer(const SinkConfig& config, size_t batch_bytes, std::stop_token
     : config_(config),
       stop_(std::move(stop)),
       client_(settings_for(config, batch_bytes), config.properties.security, RD_KAFKA_PRODUCER),
-      events_(rd_kafka_queue_get_main(client_.get())) {}
+      events_(rd_kafka_queue_get_main(client_.get())) {
+  // Brokers recognize repeats of a partition's last five batches, and librdkafka keeps within that by itself. It starts
+  // with no more than five requests to a whole broker, though, and each of those holds only one partition.
+  if (config.producer.idempotent) {
+    client_.change_setting("max.in.flight", kRequestsInFlight);
+  }
+}
 
 void Producer::persist(const std::function<void()>& attempt) {
   if (!retry_outages(config_.title, {}, stop_, attempt)) {
@@ -137,6 +146,8 @@ void Producer::throw_refusal(rd_kafka_resp_err_t code, std::string_view subject)
   }
   throw_failed(message);
 }
+
+bool Producer::Topic::is_wide() const { return partitions > kQueueMessages / kBatchMessages; }
 
 Producer::Topic& Producer::topic(std::string_view name) {
   auto found = topics_.find(name);
@@ -182,6 +193,7 @@ void Producer::count_partitions(const std::string& name, Topic& topic) {
     topic.partitions = reply->topics->partition_cnt;
   });
   topic.counted_at_millis = monotonic_millis();
+  has_wide_topic_ |= topic.is_wide();
 }
 
 void Producer::produce(const Topic& topic, int32_t partition, const Messages& messages,
@@ -261,6 +273,10 @@ void Producer::release_partial_batches() { rd_kafka_flush(client_.get(), 1); }
 
 void Producer::await_acknowledgement() {
   int64_t next_warning = monotonic_millis() + kSilenceMillis;
+  // Each acknowledgement makes room for the request of another partition, whose batch may never fill.
+  if (has_wide_topic_) {
+    release_partial_batches();
+  }
   for (int wait = 2; !serve_events(wait); wait = std::min(2 * wait, kPollMillis)) {
     if (stop_.stop_requested()) {
       throw_outage(describe_outage());
@@ -275,6 +291,7 @@ void Producer::await_acknowledgement() {
 
 // Returns whether a message was acknowledged.
 bool Producer::serve_events(int wait_millis) {
+  client_.keep_in_touch();
   const size_t before = unacknowledged_;
   while (const Handle<rd_kafka_event_t, rd_kafka_event_destroy> event{
       rd_kafka_queue_poll(events_.get(), std::exchange(wait_millis, 0))}) {

@@ -31,6 +31,9 @@ class Producer {
     // Records without a key go to one partition until they fill a batch.
     uint32_t sticky_partition = 0;
     size_t sticky_bytes = 0;
+
+    // Whether the queue can fill before any partition has a whole batch.
+    bool is_wide() const;
   };
   // As with Java's producer, asking for a topic creates it if the brokers allow that.
   Topic& topic(std::string_view name);
@@ -66,6 +69,7 @@ class Producer {
   std::map<std::string, Topic, std::less<>> topics_;
   std::vector<rd_kafka_message_t> outgoing_;
   size_t unacknowledged_ = 0;
+  bool has_wide_topic_ = false;
   std::string last_trouble_;
   int64_t transaction_deadline_ = INT64_MAX;
 };
