@@ -455,13 +455,18 @@ def test_a_saved_connection(job_server, postgres, shop, orders):
 # C++
 
 
-@pytest.fixture
-def compiled(reader, shell):
-    """Compiles a program with the system's compiler, and starts it."""
+@pytest.fixture(scope="module")
+def link():
+    """The compiler's arguments for the library beside the program."""
     if "MILLRACE" not in os.environ:
         subprocess.run([ROOT / "dev", "build", "millrace_library"], check=True)
     library, runtime = program().parent, installed("MILLRACE_TOOLS") / "lib"
-    link = [library / "libmillrace.so", runtime / "libstdc++.so.6", f"-Wl,-rpath,{library}:{runtime}"]
+    return [library / "libmillrace.so", runtime / "libstdc++.so.6", f"-Wl,-rpath,{library}:{runtime}"]
+
+
+@pytest.fixture
+def compiled(reader, shell, link):
+    """Compiles a program with the system's compiler, and starts it."""
 
     def start(code, **env):
         source = reader.write(code, "job.cc")
