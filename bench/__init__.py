@@ -1,1 +1,1 @@
-"""Races Millrace against Flink on the same jobs, data and servers. docs/development.md has the method."""
+"""Races Millrace against Flink on the same jobs, data and servers. docs/performance.md has the method."""
