@@ -9,7 +9,6 @@ namespace {
 constexpr size_t kMiB = size_t{1} << 20;
 constexpr size_t kLeastBytes = size_t{16} << 10;
 constexpr size_t kMostBytes = 16 * kMiB;
-constexpr size_t kLeastPartitionBytes = size_t{128} << 10;
 constexpr size_t kMessageOverheadBytes = 400;
 // Over twice what the queue holds when the next fetch is sent, so that a slow reader alone does not stop the growth.
 constexpr size_t kBaseMemory = 28 * kMiB;
@@ -17,7 +16,7 @@ constexpr size_t kMemoryPerFetchedByte = 4;
 
 }  // namespace
 
-size_t FetchSize::partition_bytes(size_t partitions) { return std::max(kMostBytes / partitions, kLeastPartitionBytes); }
+size_t FetchSize::partition_bytes(size_t partitions) { return std::max(kMostBytes / partitions, kMiB); }
 
 void FetchSize::note_waiting(size_t messages, size_t bytes_each) {
   peak_memory_ = std::max(peak_memory_, messages * (kMessageOverheadBytes + bytes_each));

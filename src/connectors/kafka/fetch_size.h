@@ -12,7 +12,7 @@ namespace millrace::kafka {
 // and grow while they come back full.
 class FetchSize {
  public:
-  // One partition's part of a fetch. Many must advance together, or windows stay open for the last of them.
+  // One partition's part of a fetch: few must be able to fill it, and many should advance together.
   static size_t partition_bytes(size_t partitions);
 
   size_t bytes() const { return bytes_; }
