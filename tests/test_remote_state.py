@@ -105,6 +105,7 @@ def test_the_state_commands_take_a_url(millrace, postgres, table, store):
 
     millrace.run(script, status=1, env=environment)
     assert f"state in {url}/job: " in state("show")
+    assert "sound; read 0 bytes" not in state("verify")
     assert "2 rows in the outbox" in state("save", "stuck")
     assert "with 2 undelivered rows" in state("discard")
     assert state("list").startswith("stuck: ")

@@ -126,11 +126,35 @@ def test_state_by_key_is_resumed(millrace, folder):
     assert sorted(millrace.run(keyed_script(), "--state-dir", "kept").stdout.splitlines()) == sorted(current)
 
 
-@pytest.mark.parametrize("spoil", [lambda data: data[:-1], lambda data: data[:-1] + bytes([data[-1] ^ 1])])
+def state(millrace, *words, status=0):
+    return millrace.launch("state", *words, "job.sql").wait(status)
+
+
+def flip_last_bit(data):
+    return data[:-1] + bytes([data[-1] ^ 1])
+
+
+def test_a_damaged_savepoint_does_not_replace_sound_state(millrace):
+    leave_keyed_state(millrace)
+    state(millrace, "save", "old")
+    file = next(millrace.folder.glob(".millrace/job/savepoints/old/*.millrace-state"))
+    spoiled = flip_last_bit(file.read_bytes())
+    file.unlink()  # It may be a link to the job's own.
+    file.write_bytes(spoiled)
+    assert f"savepoints/old/{file.name}: its checksum is wrong" in state(millrace, "restore", "old", status=1).stderr
+    assert "resuming from epoch" in millrace.run(keyed_script()).stderr
+
+
+@pytest.mark.parametrize("spoil", [lambda data: data[:-1], flip_last_bit])
 def test_a_damaged_log_of_state_by_key_is_refused(millrace, spoil):
     leave_keyed_state(millrace)
-    file = next(millrace.folder.glob(".millrace/job/*.millrace-state"))
-    file.write_bytes(spoil(file.read_bytes()))
+    files = list(millrace.folder.glob(".millrace/job/*.millrace-state"))
+    size = sum(file.stat().st_size for file in files)
+    assert f"sound; read {size:,} bytes" in state(millrace, "verify").stdout
+    files[0].write_bytes(spoil(files[0].read_bytes()))
+    for run in state(millrace, "verify", status=1), millrace.check(keyed_script(), status=1):
+        assert "state is damaged" in run.stderr
+        assert files[0].name in run.stderr
     for _ in range(2):
         assert "state is damaged" in millrace.run(keyed_script(), status=1).stderr
 
@@ -146,11 +170,12 @@ def test_a_damaged_log_of_state_by_key_is_refused(millrace, spoil):
     ids=["newer", "empty record", "cut rows", "missing rows"],
 )
 def test_a_damaged_or_newer_folder_is_refused(millrace, clickhouse, script, kind, spoil, message):
-    state = shutil.copytree(FOLDERS[0], millrace.folder / ".millrace/job")
-    for file in state.glob(f"*.millrace-{kind}"):
+    folder = shutil.copytree(FOLDERS[0], millrace.folder / ".millrace/job")
+    for file in folder.glob(f"*.millrace-{kind}"):
         data = spoil(file.read_bytes())
         file.unlink() if data is None else file.write_bytes(data)
     write_input(millrace, 4)
     for _ in range(2):  # The refusal must not clear the way for a silent new start.
         assert message in millrace.run(script, status=1).stderr
+    assert message in state(millrace, "verify", status=1).stderr
     assert clickhouse.count("kept") == 0

@@ -94,6 +94,7 @@ def test_waiting_rows_of_workers_that_are_gone_are_delivered(millrace, start, ka
     three = start(events(sink_options={"sink.buffer-flush.interval": "1h"}), 3)
     state = lambda *args: millrace.launch("state", *args, "job.sql").wait(None).stdout  # noqa: E731
     three[0].wait_until(lambda: "40 rows in the outbox" in state("show"), "the rows to be committed")
+    assert re.search("sound; read [1-9]", state("verify"))
     assert "40 rows in the outbox" in state("save", "all")
     for run in three:
         run.kill()

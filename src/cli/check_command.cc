@@ -13,6 +13,7 @@
 #include "runtime/script_jobs.h"
 #include "state/division.h"
 #include "state/state_folder.h"
+#include "state/verification.h"
 
 namespace millrace {
 namespace {
@@ -48,10 +49,12 @@ void test_state(const StateFolder& folder, const ScriptPlan& plan, const Connect
   if (!std::ranges::contains(jobs, kMainJob, &ScriptJob::key)) {
     return;
   }
-  const Checkpoint state = peek_whole_state(open_storage(folder.path, Lock::kNone, {.first_contact_millis = 0}));
+  const std::shared_ptr<Storage> root = open_storage(folder.path, Lock::kNone, {.first_contact_millis = 0});
+  const Checkpoint state = peek_whole_state(root);
   require_owner(state, folder.path, folder.owner);
   if (!state.jobs.empty() && !state.finished) {
     check_state_fits(state, folder.path, jobs, false);
+    verify_files(root);
     write_stdout(absl::StrCat("state in ", folder.path, ": fits; the job resumes from epoch ", state.epoch, "\n"));
   }
 }

@@ -94,6 +94,7 @@ CLI::App* add_state(CLI::App& app, StateArguments& arguments) {
     return action;
   };
   add_action("show", "Show the positions, the state by key and the outbox", false);
+  add_action("verify", "Read all of the state, and test its checksums", false);
   add_action("save", "Keep the present state as a savepoint", true);
   add_action("list", "List the savepoints", false);
   add_action("restore", "Take a stopped job back to a savepoint", true);

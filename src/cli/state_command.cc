@@ -138,6 +138,9 @@ void act(const StateArguments& arguments, const std::string& folder) {
   const std::string& name = arguments.savepoint;
   if (action == "show") {
     show(folder);
+  } else if (action == "verify") {
+    print(absl::StrCat("state in ", folder, ": sound; read ", count_of(verify_state(folder), "byte"),
+                       " of rows and state by key"));
   } else if (action == "save") {
     print(absl::StrCat("saved ", name, ": ", summarize(save_savepoint(folder, name))));
   } else if (action == "list") {

@@ -25,10 +25,6 @@ constexpr uint64_t kMostDoublings = 32;  // Against overflow.
 constexpr int64_t kSignOfLifeMillis = 1000;
 constexpr int kMostPeeks = 20;
 
-std::shared_ptr<Storage> folder_of(Storage& root, uint64_t worker) {
-  return root.folder(absl::StrCat(kWorkerFolder, worker));
-}
-
 // Commits what `change` makes of the folder's last record, however many races that takes. Gives null, and commits
 // nothing, if it returns false.
 StorePtr claim(const std::shared_ptr<Storage>& folder, bool fresh, int worker,
@@ -107,7 +103,7 @@ void gather(CheckpointStore& root, const std::function<void()>& show_life) {
   Merger merger(root.draft().jobs);
   std::vector<std::string> with_rows;
   for (uint64_t worker = 0; worker < division.workers; ++worker) {
-    const std::shared_ptr<Storage> folder = folder_of(root.storage(), worker);
+    const std::shared_ptr<Storage> folder = worker_folder(root.storage(), worker);
     Checkpoint part = close_folder(root, folder);
     if (!files_in_use(part).empty()) {
       with_rows.push_back(absl::StrCat(kWorkerFolder, worker));
@@ -256,7 +252,7 @@ class Joiner {
 
   // Null if the term is over.
   StorePtr enter() {
-    const std::shared_ptr<Storage> folder = folder_of(*root_, member_.share.index);
+    const std::shared_ptr<Storage> folder = worker_folder(*root_, member_.share.index);
     StorePtr own = claim(folder, false, member_.share.index, [&](CheckpointStore& store) {
       Checkpoint& state = store.draft();
       enter_term(seen_, state);
@@ -312,7 +308,7 @@ Checkpoint peek_once(const std::shared_ptr<Storage>& root, CheckpointStore* copy
   }
   Merger merger(whole.jobs);
   for (uint64_t worker = 0; worker < whole.division.workers; ++worker) {
-    const std::shared_ptr<Storage> folder = folder_of(*root, worker);
+    const std::shared_ptr<Storage> folder = worker_folder(*root, worker);
     Checkpoint part = read_while_it_moves(*folder, [&] {
       Checkpoint last = CheckpointStore(folder, false).draft();
       enter_term(whole, last);
@@ -330,6 +326,10 @@ Checkpoint peek_once(const std::shared_ptr<Storage>& root, CheckpointStore* copy
 
 }  // namespace
 
+std::shared_ptr<Storage> worker_folder(Storage& root, uint64_t worker) {
+  return root.folder(absl::StrCat(kWorkerFolder, worker));
+}
+
 Membership join_workers(const std::shared_ptr<Storage>& root, const Member& member, uint64_t spent_term) {
   return Joiner(root, member, spent_term).run();
 }
@@ -346,7 +346,7 @@ bool wait_for_workers(const std::shared_ptr<Storage>& root, const Member& member
   const uint64_t term = own.draft().division.term;
   const auto is_over = [&] { return newest_record(root->list()) != term; };
   const auto is_done = [&](int worker) {
-    CheckpointStore other(folder_of(*root, worker), false);
+    CheckpointStore other(worker_folder(*root, worker), false);
     return other.draft().division.term == term && done(other.draft());
   };
   int awaited = 1;

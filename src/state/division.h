@@ -35,6 +35,8 @@
 // Checked by: division_test.cc and runtime/division_simulation_test.cc.
 namespace millrace {
 
+std::shared_ptr<Storage> worker_folder(Storage& root, uint64_t worker);
+
 // What a worker brings to a job's state.
 struct Member {
   Share share;

@@ -11,6 +11,7 @@
 #include "core/format_value.h"
 #include "core/suggest.h"
 #include "state/division.h"
+#include "state/verification.h"
 
 namespace millrace {
 namespace {
@@ -43,7 +44,9 @@ WholeState take_whole(const std::string& folder, bool fresh) {
 }
 
 void draft_savepoint(CheckpointStore& store, const std::string& name) {
-  Checkpoint saved = peek_whole_state(open(savepoint_folder(store.storage().location(), name)), &store);
+  const std::shared_ptr<Storage> savepoint = open(savepoint_folder(store.storage().location(), name));
+  verify_files(savepoint);  // A damaged one must not replace state that is sound.
+  Checkpoint saved = peek_whole_state(savepoint, &store);
   store.draft().jobs = std::move(saved.jobs);
   store.draft().finished = saved.finished;
 }
@@ -74,6 +77,11 @@ Checkpoint peek_state(const std::string& folder) {
     require_state(folder);
   }
   return state;
+}
+
+uint64_t verify_state(const std::string& folder) {
+  peek_state(folder);
+  return verify_files(open(folder));
 }
 
 Checkpoint save_savepoint(const std::string& folder, const std::string& name) {

@@ -16,8 +16,10 @@ void require_owner(const Checkpoint& state, const std::string& folder, const std
 
 uint64_t rows_in_outbox(const Checkpoint& state);
 
-// The last commit, of all workers together. These five take no lock on the folder, and so work while the job runs.
+// The last commit, of all workers together. These six take no lock on the folder, and so work while the job runs.
 Checkpoint peek_state(const std::string& folder);
+// Throws if a file of that commit is damaged. Gives how many bytes it has read.
+uint64_t verify_state(const std::string& folder);
 Checkpoint save_savepoint(const std::string& folder, const std::string& name);
 std::vector<std::string> list_savepoints(const std::string& folder);
 void delete_savepoint(const std::string& folder, const std::string& name);

@@ -171,7 +171,9 @@ Json restore(Call& call) {
   call.services.supervisor.while_idle(id_of(call), [&] {
     const std::string state = folder_with_savepoint(call);
     const std::string name = call.parameters.at("name");
-    if (describe_savepoint(state, name).contains("damaged")) {
+    try {
+      verify_state(savepoint_folder(state, name));
+    } catch (const Error&) {
       refuse_conflict("the savepoint " + quote(name) + " is damaged or unreadable; the job's state is as it was");
     }
     restore_savepoint(state, name);

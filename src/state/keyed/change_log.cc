@@ -38,39 +38,41 @@ uint64_t total_bytes(std::span<const StateFile> files) {
 ChangeLog::ChangeLog(CheckpointStore& store, std::vector<StateFile> files, Limits limits)
     : store_(store), limits_(limits), files_(std::move(files)) {}
 
-void ChangeLog::replay(const std::function<void(const Block&, const std::string&)>& apply) const {
+void ChangeLog::read(Storage& storage, const StateFile& file, const Apply& apply) {
   constexpr uint64_t kReadBytes = uint64_t{4} << 20;
-  Storage& storage = store_.storage();
+  const std::string location = absl::StrCat(storage.location(), "/", file.name);
   Bytes buffer;
-  for (const StateFile& file : files_) {
-    const std::string location = absl::StrCat(storage.location(), "/", file.name);
-    uint64_t start = 0;  // Of the buffer in the file.
-    buffer.clear();
-    const auto read = [&](uint64_t offset, uint64_t size) {
-      if (offset + size > file.bytes) {
-        throw_damaged(location, "a block goes past its end");
-      }
-      if (offset + size > start + buffer.size()) {
-        start = offset;
-        buffer.resize(std::max(size, std::min(kReadBytes, file.bytes - offset)));
-        if (storage.read_at(file.name, offset, buffer) != buffer.size()) {
-          throw_damaged(location, "it is cut short");
-        }
-      }
-      return view(buffer).substr(offset - start, size);
-    };
-    for (uint64_t offset = 0; offset < file.bytes;) {
-      const auto head = load<Head>(read(offset, sizeof(Head)).data());
-      const std::string_view body = read(offset + sizeof(Head), uint64_t{head.table_bytes} + head.record_bytes);
-      const Block block{.operator_id = head.operator_id,
-                        .table = body.substr(0, head.table_bytes),
-                        .records = body.substr(head.table_bytes)};
-      if (checksum_of(block) != head.checksum) {
-        throw_damaged(location, "its checksum is wrong");
-      }
-      apply(block, location);
-      offset += sizeof(Head) + body.size();
+  uint64_t start = 0;  // Of the buffer in the file.
+  const auto bytes_at = [&](uint64_t offset, uint64_t size) {
+    if (offset + size > file.bytes) {
+      throw_damaged(location, "a block goes past its end");
     }
+    if (offset + size > start + buffer.size()) {
+      start = offset;
+      buffer.resize(std::max(size, std::min(kReadBytes, file.bytes - offset)));
+      if (storage.read_at(file.name, offset, buffer) != buffer.size()) {
+        throw_damaged(location, "it is cut short");
+      }
+    }
+    return view(buffer).substr(offset - start, size);
+  };
+  for (uint64_t offset = 0; offset < file.bytes;) {
+    const auto head = load<Head>(bytes_at(offset, sizeof(Head)).data());
+    const std::string_view body = bytes_at(offset + sizeof(Head), uint64_t{head.table_bytes} + head.record_bytes);
+    const Block block{.operator_id = head.operator_id,
+                      .table = body.substr(0, head.table_bytes),
+                      .records = body.substr(head.table_bytes)};
+    if (checksum_of(block) != head.checksum) {
+      throw_damaged(location, "its checksum is wrong");
+    }
+    apply(block, location);
+    offset += sizeof(Head) + body.size();
+  }
+}
+
+void ChangeLog::replay(const Apply& apply) const {
+  for (const StateFile& file : files_) {
+    read(store_.storage(), file, apply);
   }
 }
 

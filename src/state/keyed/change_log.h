@@ -46,8 +46,11 @@ class ChangeLog {
   // `files` is what the last epoch left.
   ChangeLog(CheckpointStore& store, std::vector<StateFile> files, Limits limits = kLimits);
 
-  // Oldest first, with the file's location.
-  void replay(const std::function<void(const Block&, const std::string&)>& apply) const;
+  // Each gives the blocks oldest first, with the file's location, and throws at one that is damaged.
+  using Apply = std::function<void(const Block&, const std::string&)>;
+  static void read(Storage& storage, const StateFile& file, const Apply& apply);
+  void replay(const Apply& apply) const;
+
   void append(const Block& block);
 
   // An epoch takes these steps. Nothing may change the state from the first until cut() returns.
