@@ -69,6 +69,32 @@ def test_state_is_shown_spilled_saved_and_restored(job_server, admin, millrace, 
     wait_until(lambda: matches() == ["1, 10, 30"] * 2)
 
 
+def test_after_an_edit_only_the_changed_steps_state_is_dropped(job_server, admin, millrace, kafka, topic):
+    def script(aggregate):
+        queries = {"kept": "COUNT(*)", "edited": aggregate}
+        text = ddl.kafka_source(kafka, topic, "k INT, s INT")
+        for name in queries:
+            text += ddl.table(name, "v BIGINT", {"connector": "print", "print-identifier": name})
+        inserts = "".join(f"INSERT INTO {name} SELECT {query} FROM src;" for name, query in queries.items())
+        return f"{text} EXECUTE STATEMENT SET BEGIN {inserts} END;"
+
+    def wait_for_lines(*lines):
+        wait_until(lambda: set(lines) <= set(admin.call("getLog", job=job)["text"].splitlines()))
+
+    kafka.send(topic, [{"k": 1, "s": 10}])
+    job = admin.add_job("totals", script("SUM(s)"))
+    admin.start(job)
+    wait_for_lines("kept> +I[1]", "edited> +I[10]")
+    admin.call("updateJob", {"sql": script("MIN(s)")}, job=job)
+    admin.call("restartJob", {}, job=job)
+    assert "--drop-state" in admin.wait_for(job, "failed")["error"]
+
+    kafka.send(topic, [{"k": 1, "s": 30}])
+    env = {"MILLRACE_SERVER": job_server.url, "MILLRACE_TOKEN": admin.call("createToken", {"name": "cli"})["secret"]}
+    millrace.launch("job", "start", "totals", "--drop-state", env=env).wait()
+    wait_for_lines("kept> +U[2]", "edited> +I[30]")
+
+
 def test_a_preview_has_state_and_may_spill_but_not_choose_where(admin, tmp_path):
     place = {"preview": admin.call("startPreview", {"sql": TINY_MEMORY + NUMBERS + PAIRS}, **HERE)["id"], **HERE}
     wait_until(lambda: admin.call("getPreview", **place)["state"] != "running")

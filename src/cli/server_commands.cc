@@ -30,6 +30,7 @@ CLI::App* add_server(CLI::App& app, server::ServerOptions& options) {
 
 void add_start_flags(CLI::App& action, server::JobCommand& command) {
   action.add_flag("--fresh", command.fresh, "Discard the state, and start as the script says");
+  action.add_flag("--drop-state", command.drop_state, "Drop the state of steps that an edit has removed or changed");
   action.add_flag("--take-over", command.take_over, "Without state, start from the Kafka group's committed offsets");
   action.add_flag("--wait", command.wait, "Wait until the job ends, not just until it runs");
 }
@@ -44,7 +45,7 @@ void add_submit_flags(CLI::App& submit, server::JobCommand& command) {
       ->type_name("POLICY");
   CLI::Option* start = submit.add_flag("--start", command.start, "Then start or restart it");
   add_start_flags(submit, command);
-  for (const char* flag : {"--fresh", "--take-over", "--wait"}) {
+  for (const char* flag : {"--fresh", "--drop-state", "--take-over", "--wait"}) {
     submit.get_option(flag)->needs(start);
   }
 }

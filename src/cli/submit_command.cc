@@ -56,6 +56,7 @@ void add_job_flags(CLI::App& submit, SubmitArguments& arguments) {
   submit.add_option("--state-dir", arguments.state_folder, "The job's state (default on YARN: in your home on HDFS)")
       ->type_name("URL");
   submit.add_flag("--fresh", arguments.fresh, "Discard the state, and start as the job says");
+  submit.add_flag("--drop-state", arguments.drop_state, "Drop the state of steps that an edit has removed or changed");
   submit.add_flag("--take-over", arguments.take_over, "Without state, start from the Kafka group's committed offsets");
   submit.add_option("--file", arguments.files, "A file for each worker's working folder, such as a trust store")
       ->type_name("FILE")

@@ -111,8 +111,10 @@ class Submission {
   }
 
   void pack_program() {
-    if (!arguments_.settings.empty() || !arguments_.shared_scripts.empty() || arguments_.take_over) {
-      throw_invalid("-D, -i and --take-over are for scripts; a program takes its own arguments, after --");
+    if (!arguments_.settings.empty() || !arguments_.shared_scripts.empty() || arguments_.drop_state ||
+        arguments_.take_over) {
+      throw_invalid(
+          "-D, -i, --drop-state and --take-over are for scripts; a program takes its own arguments, after --");
     }
     if (arguments_.installed && !arguments_.job.starts_with('/')) {
       throw_invalid("with --installed, give the program's whole path on the workers' machines");
@@ -142,6 +144,10 @@ class Submission {
     }
     if (arguments_.parallelism) {
       words.push_back(absl::StrCat("--parallelism=", *arguments_.parallelism));
+    }
+    // Every start of a worker gets it, and only the first finds anything to drop: the script stays the same.
+    if (arguments_.drop_state) {
+      words.emplace_back("--drop-state");
     }
     if (arguments_.take_over) {
       words.emplace_back("--take-over");

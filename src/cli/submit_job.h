@@ -25,6 +25,7 @@ struct SubmitArguments : ScriptArguments {
   int64_t memory_bytes = int64_t{1} << 30;
   std::string state_folder;
   bool fresh = false;
+  bool drop_state = false;
   bool take_over = false;
   std::vector<std::string> files;
   std::vector<std::string> variables;

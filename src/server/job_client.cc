@@ -240,7 +240,7 @@ class Client {
   }
 
   void start(const std::string& path, const std::string& verb) const {
-    Json body = {{"fresh", command_.fresh}, {"take_over", command_.take_over}};
+    Json body = {{"fresh", command_.fresh}, {"drop_state", command_.drop_state}, {"take_over", command_.take_over}};
     if (command_.version) {
       body["version"] = *command_.version;
     }

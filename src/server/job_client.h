@@ -28,6 +28,7 @@ struct JobCommand {
   std::optional<std::string> restart_policy;
   bool start = false;
   bool fresh = false;
+  bool drop_state = false;
   bool take_over = false;
   bool force = false;
   bool wait = false;

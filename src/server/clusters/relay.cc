@@ -106,8 +106,9 @@ class Relay {
     return *cluster_;
   }
 
-  // Each worker gets the same request as a job on the server, and so the same sandbox.
-  void add_request(deploy::Bundle& bundle) const {
+  // Each worker gets the same request as a job on the server, and so the same sandbox. Gives a digest of it that a
+  // relay which comes back arrives at too.
+  std::string add_request(deploy::Bundle& bundle) const {
     Request request = request_;
     request.cluster.clear();
     request.is_worker = true;
@@ -124,6 +125,8 @@ class Relay {
     bundle.input = encode_request(request);
     bundle.status_file = RunFolder(request.run_folder).status_path();
     bundle.reports = request.state_folder + ".reports";
+    request.drop_state = false;
+    return server::sha256_hex(encode_request(request));
   }
 
   void submit() {
@@ -146,10 +149,9 @@ class Relay {
     if (!keytab_.empty()) {
       deploy::give_keytab(bundle, keytab_);
     }
-    add_request(bundle);
+    settings_["digest"] = add_request(bundle);
     reports_.emplace(bundle.reports);
-    settings_["digest"] = server::sha256_hex(bundle.input);
-    if (is_there && !request_.fresh && has_marker() &&
+    if (is_there && !request_.fresh && !request_.drop_state && has_marker() &&
         File(marker_, O_RDONLY).read_rest(SIZE_MAX) == settings_.dump()) {
       log_info(absl::StrCat("watching ", deploy::object_name(name_), " again"));
       return;

@@ -41,7 +41,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(NamedType, name, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Place, connection, object, format, columns, primary_key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Request, action, tables, connections, credentials, libraries, sql,
                                                 shown_sql, settings, offline, max_rows, max_millis, run_folder,
-                                                state_folder, fresh, take_over, cluster, is_worker, source, target)
+                                                state_folder, fresh, drop_state, take_over, cluster, is_worker, source,
+                                                target)
 // NOLINTEND(misc-use-internal-linkage, modernize-avoid-c-arrays, modernize-type-traits, readability-identifier-length)
 
 namespace {

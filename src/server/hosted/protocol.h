@@ -90,6 +90,7 @@ struct Request {
   std::string run_folder;    // See RunFolder.
   std::string state_folder;  // For savepoints, see state/state_folder.h.
   bool fresh = false;
+  bool drop_state = false;
   bool take_over = false;
   std::string cluster;     // JSON, for a job that runs on one; see clusters/relay.h.
   bool is_worker = false;  // It is there, and a cluster and not the server has started it.

@@ -326,6 +326,7 @@ void run_planned(Workspace& workspace, Status& status, const std::stop_token& st
   run_script(script, workspace.connectors(),
              {.state_folder = request.state_folder,
               .fresh = request.fresh,
+              .drop_state = request.drop_state,
               .take_over = request.take_over,
               .worker = worker,
               .stop = stop,

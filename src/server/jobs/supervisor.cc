@@ -187,7 +187,9 @@ void Supervisor::launch(Watch& watch, const Json& job, const Json& start) {
   const Json& placement = script.at("settings").at("placement");
   hosted::Request request = store_.request_for(hosted::Action::kRun, job.at("application"), script);
   request.state_folder = store_.state_folder(id);
-  request.fresh = start.value("fresh", false);  // Not stored: a job that comes back must resume.
+  // These two are not stored: a job that comes back must resume with all its state.
+  request.fresh = start.value("fresh", false);
+  request.drop_state = start.value("drop_state", false);
   request.take_over = start.value("take_over", false);
   store_.database().run(
       "UPDATE jobs SET state = 'starting', started_version = ?, started_at = ?, placement = ?, take_over = ?, "

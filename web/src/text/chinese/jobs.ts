@@ -31,6 +31,9 @@ export const jobs = {
   Restart: "重启",
   Start: "启动",
   Version: "版本号",
+  "Drop the state of edited steps": "丢弃已修改步骤的状态",
+  "As with --drop-state: changed steps start empty, while positions and all other state are kept.":
+    "同 --drop-state：修改过的步骤从空状态开始，读取位置和其余状态保持不变。",
   "Discard the state": "丢弃状态",
   "Positions and undelivered rows are lost, so the target may miss rows or get them twice.":
     "读取位置和未投递的行都会丢失，目标表可能缺少数据或出现重复。",
