@@ -130,6 +130,18 @@ def test_an_exception_stops_the_job_at_its_row_and_a_mended_job_goes_on(job, tmp
     assert ids(job("--rows", 9000).wait()) == list(range(5000, 9000))
 
 
+def test_a_program_drops_the_state_of_an_edited_step(job, tmp_path):
+    def counting(aggregate):
+        source = ddl.table("src", "n INT", {"connector": "filesystem", "path": "in.csv", "format": "csv"})
+        return f"{PRINT} {source} INSERT INTO sink SELECT {aggregate}, 'all' FROM src;"
+
+    (tmp_path / "in.csv").write_text("1\nbad\n")
+    assert "line 2" in job("--rows", 0, sql=counting("SUM(n)")).wait(1).stderr
+    (tmp_path / "in.csv").write_text("1\n5\n")
+    assert "--drop-state" in job("--rows", 0, sql=counting("MIN(n)")).wait(1).stderr
+    assert job("--rows", 0, "--drop-state", sql=counting("MIN(n)")).wait().stdout == "+I[5, all]\n"
+
+
 LATER = ddl.table("sink", ROW, {"connector": "print", "print-identifier": "later"})
 
 

@@ -48,6 +48,7 @@ struct Settings {
   std::string worker{};     // --worker, as in "0/2"
   bool fresh = false;       // --fresh
   bool take_over = false;   // --take-over
+  bool drop_state = false;  // --drop-state
 };
 
 // A flag of a program's own. Each takes a value.

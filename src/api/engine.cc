@@ -41,6 +41,7 @@ RunOptions run_options(const v1::Settings& settings, std::stop_token stop) {
   }
   RunOptions options{.state_folder = settings.state_dir,
                      .fresh = settings.fresh,
+                     .drop_state = settings.drop_state,
                      .take_over = settings.take_over,
                      .parallelism = settings.parallelism,
                      .stop = std::move(stop)};

@@ -55,6 +55,8 @@ constexpr auto kOwnFlags = std::to_array<OwnFlag>({
      [](const std::string& value, v1::Settings& settings) { settings.worker = value; }},
     {"--fresh", "", "Discard the state, and start anew",
      [](const std::string& /*value*/, v1::Settings& settings) { settings.fresh = true; }},
+    {"--drop-state", "", "Drop the state of steps that an edit has removed or changed",
+     [](const std::string& /*value*/, v1::Settings& settings) { settings.drop_state = true; }},
     {"--take-over", "", "Without state, start from the Kafka group's committed offsets",
      [](const std::string& /*value*/, v1::Settings& settings) { settings.take_over = true; }},
 });
