@@ -29,7 +29,7 @@ def run_container(
     """With its Secret and a volume, and no environment of ours. With our `network`, it opens no port."""
     (secret,) = kubernetes.objects("secrets", "--namespace", pod["metadata"]["namespace"])
     bundle = base64.b64decode(secret["data"]["bundle"])
-    (folder / "mnt").mkdir(parents=True)
+    (folder / "mnt").mkdir(parents=True, exist_ok=True)
     (folder / "bundle").write_bytes(_without_port(bundle) if network else bundle)
     assert pod["spec"]["containers"][0]["command"] == ["millrace", "worker", "/etc/millrace/bundle"]
     variables = " ".join(f"{name}={value}" for name, value in variables_of(pod).items())

@@ -139,6 +139,20 @@ def test_a_bounded_job_runs_with_its_submitters_values_and_succeeds(millrace, ku
     assert "job: succeeded" in submit("status", "job", "--wait").stdout
 
 
+def test_the_workers_drop_the_state_of_an_edited_step_if_asked(millrace, kubernetes, submit, pods, tmp_path):
+    def run(aggregate, lines, *flags):
+        source = ddl.table("src", "n INT", {"connector": "filesystem", "path": "in.csv", "format": "csv"})
+        sink = ddl.table("sink", "n INT", {"connector": "print"})
+        script = millrace.write(f"{source} {sink} INSERT INTO sink SELECT {aggregate} FROM src;")
+        submit(script, *FLAGS, "--file", millrace.write(lines, "in.csv"), *flags)
+        done = run_container(kubernetes, pods(1)[0], tmp_path / "pod")
+        submit("stop", "job")
+        return done.stderr
+
+    assert "line 2" in run("SUM(n)", "1\nbad\n")
+    assert "+I[5]" in run("MIN(n)", "1\n5\n", "--drop-state")
+
+
 def test_a_job_whose_scaling_fails_says_that_it_is_down_and_can_be_scaled_again(kubernetes, space, submit, pods):
     submit("/opt/jobs/load", "--installed", *FLAGS)
     job = ("job/millrace-load", "--namespace", space)
