@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "operators/keyed/due_keys.h"
+
 namespace millrace {
 
 void SideMaps::prefetch(std::span<const RowUpdate> updates) {
@@ -12,8 +14,7 @@ void SideMaps::prefetch(std::span<const RowUpdate> updates) {
 }
 
 void SideMaps::prefetch(std::span<Entry* const> entries) {
-  keys_.resize(entries.size());
-  std::ranges::transform(entries, keys_.begin(), &Entry::key);
+  collect_keys(entries, keys_);
   maps_.roots().prefetch(keys_);
 }
 

@@ -2,6 +2,7 @@
 
 #include "operators/join/joins.h"
 #include "operators/join/pairing.h"
+#include "operators/keyed/times.h"
 
 namespace millrace {
 namespace {
@@ -40,13 +41,6 @@ class IntervalJoinOperator final : public PairingOperator {
   // A row leaves no later than the watermark passes its reach.
   int64_t output_watermark(int64_t watermark) const override {
     return by_clock_ ? watermark : watermark - std::max({reach_[0], reach_[1], int64_t{0}}) - 1;
-  }
-
-  void on_match(const Probe& /*probe*/, std::string_view carried, const StoredRow& partner) {
-    if (partner.matches != nullptr) {
-      store<uint32_t>(partner.matches, 1);
-    }
-    give_pair(RowKind::kInsert, carried, partner);
   }
 
   void on_close(const Probe& probe) {

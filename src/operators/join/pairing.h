@@ -75,6 +75,14 @@ class PairingOperator : public KeyedOperator {
     self.queued_bytes_ = 0;
   }
 
+  // That of a join of inserts, which only needs to know whether a row has had a match. Others hide it with their own.
+  void on_match(const Probe& /*probe*/, std::string_view carried, const StoredRow& partner) {
+    if (partner.matches != nullptr) {
+      store<uint32_t>(partner.matches, 1);
+    }
+    give_pair(RowKind::kInsert, carried, partner);
+  }
+
   // Each does nothing unless this kind of join gives such a row.
   void give_pair(RowKind kind, std::string_view carried, const StoredRow& partner) {
     for (uint32_t copy = 0; copy < partner.copies && gives_pairs(rule_.kind); ++copy) {
@@ -136,8 +144,5 @@ class PairingOperator : public KeyedOperator {
   std::array<Batch, 2> skipped_;  // Takes the tested columns of a row that stands alone.
   std::array<PodVector<const char*>, 2> cursors_;
 };
-
-// The time in a column of timestamps.
-inline int64_t millis_at(const Column& times, size_t row) { return to_millis(times.values<Timestamp>()[row]); }
 
 }  // namespace millrace

@@ -100,10 +100,4 @@ class RowStore {
   std::string removed_;
 };
 
-// Adds an item to a map that is in the order of times, after those with the same time.
-void put_by_time(SortedMap& map, int64_t time, std::string_view value);
-inline int64_t time_at(const SortedMap::Cursor& at) { return SortableNumber::read(at.key().data()); }
-// Removes the items of such a map up to a time, which is included.
-void erase_through(SortedMap& map, int64_t time);
-
 }  // namespace millrace

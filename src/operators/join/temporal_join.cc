@@ -1,5 +1,7 @@
 #include "operators/join/joins.h"
 #include "operators/join/pairing.h"
+#include "operators/keyed/due_keys.h"
+#include "operators/keyed/times.h"
 
 namespace millrace {
 namespace {
@@ -80,10 +82,7 @@ class TemporalJoinOperator final : public PairingOperator {
   }
 
   void join(std::span<Entry* const> roots) {
-    keys_.clear();
-    for (const Entry* root : roots) {
-      keys_.push_back(root->key());
-    }
+    collect_keys(roots, keys_);
     versions_.roots().prefetch(keys_);
     probes_.clear();
     for (Entry* root : roots) {

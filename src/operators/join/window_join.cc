@@ -2,6 +2,8 @@
 
 #include "operators/join/joins.h"
 #include "operators/join/pairing.h"
+#include "operators/keyed/due_keys.h"
+#include "operators/keyed/times.h"
 
 namespace millrace {
 namespace {
@@ -39,10 +41,7 @@ class WindowJoinOperator final : public PairingOperator {
   void advance() override {
     auto& [left, right] = stores_;
     while (const StateTable::Due due = left.roots().take_due(host_.watermark())) {
-      keys_.clear();
-      for (const Entry* root : due.entries) {
-        keys_.push_back(root->key());
-      }
+      collect_keys(due.entries, keys_);
       right.roots().prefetch(keys_);
       join_keys();
       for (const StateKey& key : keys_) {
@@ -60,13 +59,6 @@ class WindowJoinOperator final : public PairingOperator {
   int64_t next_watermark_of_interest(int64_t watermark) const override {
     const bool has_grid = windowing_ && windowing_->kind != Windowing::Kind::kSession && watermark != kNoWatermark;
     return has_grid ? windowing_->next_closing_time(watermark) : watermark + 1;
-  }
-
-  void on_match(const Probe& /*probe*/, std::string_view carried, const StoredRow& partner) {
-    if (partner.matches != nullptr) {
-      store<uint32_t>(partner.matches, 1);
-    }
-    give_pair(RowKind::kInsert, carried, partner);
   }
 
   void on_close(const Probe& probe) { give_alone(RowKind::kInsert, kLeftSide, probe.record, probe.matches > 0); }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "operators/keyed/due_keys.h"
+#include "operators/keyed/times.h"
 #include "operators/match/matcher.h"
 
 namespace millrace {
@@ -76,7 +78,7 @@ class MatchOperator final : public KeyedOperator {
       host_.reject(rows.keys[row], working_[pattern_.key_columns].name, "a row's time cannot be NULL");
       return std::nullopt;
     }
-    const int64_t time = to_millis(times.values<Timestamp>()[row]);
+    const int64_t time = millis_at(times, row);
     if (time <= host_.watermark()) {
       host_.drop_late(row);
       return std::nullopt;
@@ -85,14 +87,16 @@ class MatchOperator final : public KeyedOperator {
   }
 
   void match_until(int64_t limit) {
-    while (take_due_keys(limit)) {
-      maps_.roots().prefetch(due_);
-      while (partitions_.size() < due_.size()) {
+    // The timers come a millisecond at a time, and the Matcher wants many keys.
+    const auto take_due = [&] { return due_keys_.take(maps_.roots(), limit, StateTable::kMostDue); };
+    for (auto due = take_due(); !due.empty(); due = take_due()) {
+      maps_.roots().prefetch(due);
+      while (partitions_.size() < due.size()) {
         partitions_.emplace_back(pattern_.variables.size());
       }
-      const std::span partitions = std::span(partitions_).first(due_.size());
-      for (size_t i = 0; i < due_.size(); ++i) {
-        partitions[i].open(maps_, due_[i], limit, kRowsInStep / due_.size());
+      const std::span partitions = std::span(partitions_).first(due.size());
+      for (size_t i = 0; i < due.size(); ++i) {
+        partitions[i].open(maps_, due[i], limit, kRowsInStep / due.size());
       }
       matcher_.match_rows(partitions);
       for (Partition& partition : partitions) {
@@ -103,26 +107,6 @@ class MatchOperator final : public KeyedOperator {
         close(partition);
       }
     }
-  }
-
-  // The timers come a millisecond at a time, and the Matcher wants many keys.
-  bool take_due_keys(int64_t limit) {
-    due_.clear();
-    key_bytes_.clear();
-    key_ends_.clear();
-    while (due_.size() < StateTable::kMostDue) {
-      const StateTable::Due due = maps_.roots().take_due(limit);
-      if (!due) {
-        break;
-      }
-      for (const Entry* entry : due.entries) {
-        key_ends_.push_back(key_bytes_.append(due_.emplace_back(entry->key()).bytes).size());
-      }
-    }
-    for (size_t i = 0, begin = 0; i < due_.size(); begin = key_ends_[i++]) {
-      due_[i].bytes = std::string_view(key_bytes_).substr(begin, key_ends_[i] - begin);
-    }
-    return !due_.empty();
   }
 
   void end_partials(Partition& partition, int64_t limit) {
@@ -158,9 +142,7 @@ class MatchOperator final : public KeyedOperator {
   EncodedRows sort_keys_;
   std::string row_;
   std::string buffer_;
-  std::vector<StateKey> due_;
-  std::string key_bytes_;
-  std::vector<size_t> key_ends_;
+  DueKeys due_keys_;
   std::vector<Partition> partitions_;
 };
 

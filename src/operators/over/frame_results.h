@@ -7,7 +7,7 @@
 
 #include "operators/aggregate/accumulators.h"
 #include "operators/keyed/keyed_operator.h"
-#include "operators/rank/row_numbers.h"
+#include "operators/ordering/row_numbers.h"
 #include "planner/over/over_window.h"
 
 namespace millrace {

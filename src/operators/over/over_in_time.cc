@@ -4,12 +4,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "operators/keyed/due_keys.h"
+#include "operators/keyed/encoded_value.h"
+#include "operators/ordering/key_runs.h"
+#include "operators/ordering/sorted_rows.h"
 #include "operators/over/frame_results.h"
 #include "operators/over/over_operators.h"
 #include "operators/over/stored_rows.h"
-#include "operators/rank/key_runs.h"
-#include "operators/rank/rank_operators.h"
-#include "operators/rank/sorted_rows.h"
 #include "state/keyed/keyed_store.h"
 
 namespace millrace {

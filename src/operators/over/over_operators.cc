@@ -1,6 +1,5 @@
 #include "operators/over/over_operators.h"
 
-#include "operators/rank/rank_operators.h"
 #include "planner/over/over_window.h"
 
 namespace millrace {
@@ -10,8 +9,7 @@ std::unique_ptr<KeyedOperator> make_over_operator(const KeyedSetup& setup) {
     const bool keeps_all = over->ordering.batch_mode || over->revises(setup.node.inputs[0].updates);
     return keeps_all ? make_over_partitions(setup, *over) : make_over_in_time(setup, *over);
   }
-  const auto* top = setup.as<TopN>();
-  return top != nullptr ? make_top_n_operator(setup, *top) : nullptr;
+  return nullptr;
 }
 
 }  // namespace millrace

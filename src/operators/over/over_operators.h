@@ -6,7 +6,6 @@ namespace millrace {
 
 class OverWindow;
 
-// For OVER, Top-N, deduplication and ORDER BY.
 std::unique_ptr<KeyedOperator> make_over_operator(const KeyedSetup& setup);
 
 // For inserts that are ordered by a time attribute.

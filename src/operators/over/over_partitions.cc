@@ -1,10 +1,11 @@
 #include <algorithm>
 #include <ranges>
 
+#include "operators/keyed/due_keys.h"
+#include "operators/ordering/key_runs.h"
+#include "operators/ordering/sorted_rows.h"
 #include "operators/over/over_operators.h"
 #include "operators/over/partition_walk.h"
-#include "operators/rank/key_runs.h"
-#include "operators/rank/rank_operators.h"
 #include "state/keyed/keyed_store.h"
 
 // OVER where all rows of a partition have to be kept.

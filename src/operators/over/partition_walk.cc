@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "operators/rank/key_runs.h"
+#include "operators/keyed/encoded_value.h"
 #include "state/keyed/keyed_store.h"
 
 namespace millrace {

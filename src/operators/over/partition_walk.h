@@ -4,9 +4,9 @@
 #include <functional>
 #include <optional>
 
+#include "operators/ordering/sorted_rows.h"
 #include "operators/over/frame_results.h"
 #include "operators/over/stored_rows.h"
-#include "operators/rank/sorted_rows.h"
 
 namespace millrace {
 

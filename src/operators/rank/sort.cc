@@ -2,9 +2,10 @@
 #include <deque>
 #include <string>
 
-#include "operators/rank/key_runs.h"
+#include "operators/keyed/due_keys.h"
+#include "operators/keyed/encoded_value.h"
+#include "operators/ordering/sorted_rows.h"
 #include "operators/rank/rank_operators.h"
-#include "operators/rank/sorted_rows.h"
 #include "state/keyed/keyed_store.h"
 
 namespace millrace {

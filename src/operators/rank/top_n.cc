@@ -3,10 +3,13 @@
 #include <ranges>
 #include <string>
 
-#include "operators/rank/key_runs.h"
+#include "operators/keyed/due_keys.h"
+#include "operators/keyed/encoded_value.h"
+#include "operators/keyed/times.h"
+#include "operators/ordering/key_runs.h"
+#include "operators/ordering/row_numbers.h"
+#include "operators/ordering/sorted_rows.h"
 #include "operators/rank/rank_operators.h"
-#include "operators/rank/row_numbers.h"
-#include "operators/rank/sorted_rows.h"
 #include "planner/window/windowing.h"
 #include "state/keyed/keyed_store.h"
 
@@ -258,8 +261,7 @@ class WaitingOperator final : public TopRowsOperator {
 
  private:
   int64_t closing_time(const KeyedRows& rows, uint32_t row) const {
-    return window_ ? window_->closing_time(to_millis(rows.working[top_.ordering.window_end]->values<Timestamp>()[row]))
-                   : kEndOfTime;
+    return window_ ? window_->closing_time(millis_at(*rows.working[top_.ordering.window_end], row)) : kEndOfTime;
   }
 
   void drop_late(const KeyedRows& rows, KeyRuns::Run& run) override {
@@ -303,8 +305,6 @@ class WaitingOperator final : public TopRowsOperator {
   std::string previous_;
 };
 
-}  // namespace
-
 std::unique_ptr<KeyedOperator> make_top_n_operator(const KeyedSetup& setup, const TopN& top) {
   const bool inserts = !setup.node.inputs[0].updates;
   if (top.waits()) {
@@ -315,6 +315,13 @@ std::unique_ptr<KeyedOperator> make_top_n_operator(const KeyedSetup& setup, cons
     return make_top_one_operator(setup, top);
   }
   return std::make_unique<UpdatingOperator>(setup, top);
+}
+
+}  // namespace
+
+std::unique_ptr<KeyedOperator> make_rank_operator(const KeyedSetup& setup) {
+  const auto* top = setup.as<TopN>();
+  return top != nullptr ? make_top_n_operator(setup, *top) : nullptr;
 }
 
 }  // namespace millrace

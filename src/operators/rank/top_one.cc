@@ -1,6 +1,8 @@
 #include <algorithm>
 
-#include "operators/rank/key_runs.h"
+#include "operators/keyed/encoded_value.h"
+#include "operators/ordering/key_runs.h"
+#include "operators/ordering/sorted_rows.h"
 #include "operators/rank/rank_operators.h"
 
 // One row for each key, out of inserts.

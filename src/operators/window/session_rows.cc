@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/row_codec.h"
+#include "operators/keyed/times.h"
 #include "operators/window/window_operator.h"
 #include "operators/window/window_operators.h"
 #include "state/keyed/sorted_map.h"
@@ -23,8 +24,6 @@ class SessionRowsOperator final : public WindowOperator {
         maps_(host_.state(), "rows", {.timers = true}) {}
 
  private:
-  static int64_t time_at(const SortedMap::Cursor& at) { return SortableNumber::read(at.key().data()); }
-
   // Of the rows whose time is not after `time`.
   static SortedMap::Cursor last_by(SortedMap& map, int64_t time) { return map.floor(SortableNumber(time + 1).bytes()); }
 

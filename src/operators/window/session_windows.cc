@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "operators/keyed/times.h"
 #include "operators/window/panes.h"
 #include "operators/window/window_operator.h"
 #include "operators/window/window_operators.h"
@@ -31,7 +32,6 @@ class SessionWindows final : public WindowOperator {
     int64_t pane;  // The time of one of its rows, which no other session of the key can have.
   };
 
-  static int64_t start_at(const SortedMap::Cursor& at) { return SortableNumber::read(at.key().data()); }
   static Session session_at(const SortedMap::Cursor& at) { return load<Session>(at.value().data()); }
 
   void add(const KeyedRows& rows, std::span<const Timestamp> places) override {
@@ -71,11 +71,11 @@ class SessionWindows final : public WindowOperator {
     if (before) {
       after.next();
     }
-    if (after && start_at(after) <= session.end) {
+    if (after && time_at(after) <= session.end) {
       const Session later = session_at(after);
       session = {.end = later.end, .pane = joins_before ? unite(rows, row, session.pane, later.pane) : later.pane};
-      const SortableNumber first(joins_before ? start_at(before) : time);
-      const SortableNumber gone(start_at(after));
+      const SortableNumber first(joins_before ? time_at(before) : time);
+      const SortableNumber gone(time_at(after));
       map.put(first.bytes(), bytes_of(session));
       map.erase(gone.bytes());
     } else if (joins_before) {
@@ -107,7 +107,7 @@ class SessionWindows final : public WindowOperator {
         SortedMap map = sessions_.open(*root);
         const SortedMap::Cursor first = map.first();
         given_.push_back(panes_.find(root->key(), session_at(first).pane));
-        panes_.give(root->key(), *given_.back(), start_at(first), due.time);
+        panes_.give(root->key(), *given_.back(), time_at(first), due.time);
       }
       panes_.collect();
       for (size_t i = 0; i < given_.size(); ++i) {

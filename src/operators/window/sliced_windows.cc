@@ -2,6 +2,7 @@
 #include <string_view>
 #include <utility>
 
+#include "operators/keyed/times.h"
 #include "operators/window/panes.h"
 #include "operators/window/window_operator.h"
 #include "operators/window/window_operators.h"
@@ -13,8 +14,6 @@
 // A *straggler* is a row whose first window has closed, and whose last has not.
 namespace millrace {
 namespace {
-
-int64_t slice_at(const SortedMap::Cursor& at) { return SortableNumber::read(at.key().data()); }
 
 class SlicedWindows : public WindowOperator {
  public:
@@ -100,7 +99,7 @@ class SlicedWindows : public WindowOperator {
     for (Entry* root : roots) {
       for (SortedMap map = slices_.open(*root); !map.empty();) {
         const SortedMap::Cursor first = map.first();
-        const int64_t slice = slice_at(first);
+        const int64_t slice = time_at(first);
         if (slice > start) {
           slices_.roots().set_timer(*root, slice <= next ? next : windowing_.first_end(slice - 1));
           break;
@@ -169,13 +168,13 @@ class Hop final : public SlicedWindows {
     if (is_new) {
       Entry& tail = panes_.find_or_add(key, slice);
       if (const SortedMap::Cursor next = map.lower_bound(SortableNumber(slice).bytes());
-          next && slice_at(next) <= bound) {
-        panes_.merge(*panes_.find(key, slice_at(next)), tail);
+          next && time_at(next) <= bound) {
+        panes_.merge(*panes_.find(key, time_at(next)), tail);
       }
       list(map, slice);
     }
-    for (SortedMap::Cursor at = map.first(); at && slice_at(at) <= slice; at.next()) {
-      panes_.place(rows, row, slice_at(at));
+    for (SortedMap::Cursor at = map.first(); at && time_at(at) <= slice; at.next()) {
+      panes_.place(rows, row, time_at(at));
     }
   }
 
@@ -202,8 +201,8 @@ class Hop final : public SlicedWindows {
     for (Entry* root : roots) {
       const size_t before = keys_.size();
       SortedMap map = slices_.open(*root);
-      for (SortedMap::Cursor at = map.first(); at && slice_at(at) <= end; at.next()) {
-        keys_.add(root->key(), slice_at(at));
+      for (SortedMap::Cursor at = map.first(); at && time_at(at) <= end; at.next()) {
+        keys_.add(root->key(), time_at(at));
       }
       counts_.push_back(keys_.size() - before);
     }
@@ -230,11 +229,11 @@ class Hop final : public SlicedWindows {
     Entry& values = panes_.find_or_add(key, kValues);
     SortedMap map = slices_.open(root);
     parts_.clear();
-    for (SortedMap::Cursor at = map.first(); at && slice_at(at) <= end; at.next()) {
-      parts_.push_back(panes_.find(key, slice_at(at)));
+    for (SortedMap::Cursor at = map.first(); at && time_at(at) <= end; at.next()) {
+      parts_.push_back(panes_.find(key, time_at(at)));
       if (at.value() != kEntered) {
         panes_.accumulators().slide(*parts_.back(), values, 1);
-        const SortableNumber slice(slice_at(at));
+        const SortableNumber slice(time_at(at));
         map.put(slice.bytes(), kEntered);
         at = map.find(slice.bytes());
       }
@@ -258,9 +257,9 @@ class Hop final : public SlicedWindows {
     }
     SortedMap map = slices_.open(root);
     SortedMap::Cursor at = map.floor(SortableNumber(end).bytes());
-    Entry* tail = panes_.find(root.key(), slice_at(at));
+    Entry* tail = panes_.find(root.key(), time_at(at));
     for (at.previous(); at; at.previous()) {
-      Entry* earlier = panes_.find(root.key(), slice_at(at));
+      Entry* earlier = panes_.find(root.key(), time_at(at));
       panes_.merge(*std::exchange(tail, earlier), *earlier);
     }
     return *tail;
@@ -274,7 +273,7 @@ class Hop final : public SlicedWindows {
       panes_.merge(*newest, *head);
     }
     SortedMap map = slices_.open(root);
-    const int64_t first = slice_at(map.first());
+    const int64_t first = time_at(map.first());
     Entry* tail = first <= bound ? panes_.find(key, first) : nullptr;
     if (tail == nullptr || head == nullptr) {
       return tail != nullptr ? *tail : *head;
@@ -303,20 +302,20 @@ class Cumulate final : public SlicedWindows {
   void place_straggler(const KeyedRows& rows, size_t row, int64_t slice) override {
     SortedMap map = slices_.open(rows.keys[row]);
     const SortedMap::Cursor holder = map.floor(SortableNumber(slice).bytes());
-    panes_.place(rows, row, holder ? slice_at(holder) : slice);
+    panes_.place(rows, row, holder ? time_at(holder) : slice);
   }
 
   void give_windows(std::span<Entry* const> roots, int64_t start, int64_t end) override {
     for (Entry* root : roots) {
       SortedMap map = slices_.open(*root);
-      Entry& window = *panes_.find(root->key(), slice_at(map.first()));
+      Entry& window = *panes_.find(root->key(), time_at(map.first()));
       while (map.size() > 1) {
         SortedMap::Cursor second = map.first();
         second.next();
-        if (slice_at(second) > end) {
+        if (time_at(second) > end) {
           break;
         }
-        Entry& slice = *panes_.find(root->key(), slice_at(second));
+        Entry& slice = *panes_.find(root->key(), time_at(second));
         panes_.merge(slice, window);
         panes_.erase(slice);
         map.erase(second);

@@ -1,4 +1,4 @@
-#include "operators/rank/key_runs.h"
+#include "operators/ordering/key_runs.h"
 
 #include <bit>
 #include <utility>
@@ -65,27 +65,6 @@ void ChosenRows::encode(std::span<const ColumnPtr> columns, size_t rows, std::sp
     gathered_[i]->append_rows(*columns[i], chosen_);
   }
   encoded_.encode(gathered_, chosen_.size());
-}
-
-void for_each_due(StateTable& table, int64_t time, const std::function<void(const StateKey&)>& visit,
-                  const std::function<void()>& let_go) {
-  Bytes bytes;
-  PodVector<StateKey> keys;
-  while (const StateTable::Due due = table.take_due(time)) {
-    bytes.clear();
-    keys.clear();
-    for (const Entry* entry : due.entries) {
-      keys.push_back(entry->key());
-      append(bytes, entry->key().bytes);
-    }
-    const char* next = bytes.data();
-    for (StateKey& key : keys) {
-      key.bytes = {next, key.bytes.size()};
-      next += key.bytes.size();
-      visit(key);
-    }
-    let_go();
-  }
 }
 
 }  // namespace millrace

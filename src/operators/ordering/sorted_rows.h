@@ -4,10 +4,16 @@
 #include <string>
 #include <string_view>
 
+#include "operators/keyed/keyed_operator.h"
 #include "planner/rank/ordering.h"
 #include "state/keyed/sorted_map.h"
 
 namespace millrace {
+
+inline void encode_sort_keys(const Ordering& ordering, const KeyedRows& rows, EncodedRows& out) {
+  out.encode_sort_keys(rows.working.subspan(ordering.key_columns, ordering.orders.size()), ordering.orders,
+                       rows.size());
+}
 
 // Keeps a partition's rows in a SortedMap. A row's item key is its sort key, then a number that orders it among those
 // that tie with it.

@@ -1,4 +1,4 @@
-#include "operators/rank/sorted_rows.h"
+#include "operators/ordering/sorted_rows.h"
 
 namespace millrace {
 

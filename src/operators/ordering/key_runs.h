@@ -1,15 +1,12 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <vector>
 
 #include "core/row_codec.h"
-#include "state/keyed/table.h"
+#include "state/keyed/key.h"
 
-// What the operators that order rows share.
 namespace millrace {
 
 // The rows of a batch, key by key. Each key's rows keep their order.
@@ -49,24 +46,5 @@ class ChosenRows {
   bool all_ = false;
   EncodedRows encoded_;
 };
-
-// A value of a fixed width that is not NULL, as core/row_codec.h has it.
-template <typename T>
-class EncodedValue {
- public:
-  explicit EncodedValue(T value) { store(bytes_.data() + 1, value); }
-  std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
-
- private:
-  std::array<char, 1 + sizeof(T)> bytes_{1};
-};
-
-inline constexpr std::string_view kEncodedNull("\0", 1);
-
-// Calls `visit`, which may release the store's entries, with each key whose timer is due. Calls `let_go` before it
-// releases them itself, and at the end.
-void for_each_due(
-    StateTable& table, int64_t time, const std::function<void(const StateKey&)>& visit,
-    const std::function<void()>& let_go = [] {});
 
 }  // namespace millrace
