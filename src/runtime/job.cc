@@ -7,9 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "connectors/staging_sink.h"
 #include "core/clock.h"
-#include "core/format_value.h"
 #include "core/log.h"
 #include "runtime/job_opening.h"
+#include "runtime/job_report.h"
 #include "runtime/keyed/graph.h"
 #include "runtime/keyed/replay.h"
 #include "runtime/keyed/sink_watermarks.h"
@@ -28,11 +28,6 @@ constexpr int64_t kVerifyMillis = 1000;
 // How long a stopping job waits for what one batch or watermark sets off in the keyed nodes; then a SELECT.
 constexpr int64_t kLastBatchMillis = 10'000;
 constexpr int64_t kLastSelectBatchMillis = 500;
-
-bool has_event_time(const PlanNode& node) {
-  const auto* scan = std::get_if<ScanNode>(&node.operation);
-  return scan != nullptr && scan->event_time;
-}
 
 class Job {
  public:
@@ -61,17 +56,12 @@ class Job {
   ~Job() { control_.stop_reading(); }
 
   bool run() {
-    if (options_.observer != nullptr) {
-      options_.observer->job_started(context_.plan);
-    }
-    // An earlier run's rows are to be seen while the job waits for their target.
-    if (const Progress first = progress({}, false); options_.on_progress && first.rows_in_outbox > 0) {
-      options_.on_progress(first);
-    }
+    report_.started();
     std::vector<Readers> readers;
     if (!opening_.open_sinks() || !(share_.prepares() || opening_.open_dimensions()) || !restore_state() ||
         !opening_.open_sources(readers)) {
-      if (report_undelivered()) {
+      report_.warn_of_undelivered_rows();
+      if (has_undelivered_rows()) {
         throw_failed("stopped before the outbox was delivered; run the job again to deliver it");
       }
       return false;
@@ -102,6 +92,15 @@ class Job {
     return state.sources.contains(kCountersKey) ? state.sources.at(kCountersKey) : Counters();
   }
 
+  bool has_event_time() const {
+    return std::ranges::any_of(context_.plan.nodes,
+                               [](const PlanNode& node) { return event_time_of(node) != nullptr; });
+  }
+
+  bool has_undelivered_rows() const {
+    return !std::ranges::all_of(state_.outboxes, [](const auto& entry) { return entry.second.empty(); });
+  }
+
   bool restore_state() {
     if (options_.take_over && state_.sources.empty() && KeyedGraph::is_needed(context_.plan)) {
       log_warning(
@@ -112,8 +111,7 @@ class Job {
     }
     try {
       // CURRENT_WATERMARK needs the inlets even if they feed nothing.
-      if ((KeyedGraph::is_needed(context_.plan) || std::ranges::any_of(context_.plan.nodes, has_event_time)) &&
-          !share_.prepares()) {
+      if ((KeyedGraph::is_needed(context_.plan) || has_event_time()) && !share_.prepares()) {
         graph_.emplace(context_, state_.keyed,
                        KeyedGraph::Options{.shards = static_cast<size_t>(opening_.parallelism()),
                                            .durable = opening_.writes_tables(),
@@ -222,10 +220,7 @@ class Job {
     const Ledger::Backlog backlog = gather_backlog();
     const bool full = ledger.full(backlog);
     control_.set_paused(full);
-    if (options_.on_progress && monotonic_millis() >= next_progress_) {
-      options_.on_progress(progress(backlog.rows, full));
-      next_progress_ = monotonic_millis() + kIdlePollMillis;
-    }
+    report_.show_progress(backlog.rows, full);
     if (!context_.store.storage().locked() && monotonic_millis() >= next_verify_) {
       context_.store.verify();
       next_verify_ = monotonic_millis() + kVerifyMillis;
@@ -314,11 +309,7 @@ class Job {
       }
     }
     ledger.commit(std::move(harvests), now);
-    ++checkpoints_;
-    checkpoint_millis_ += monotonic_millis() - now;
-    if (options_.observer != nullptr) {
-      options_.observer->committed(context_.store.draft().epoch, monotonic_millis() - now, progress({}, false));
-    }
+    report_.committed(monotonic_millis() - now);
     next_verify_ = monotonic_millis() + kVerifyMillis;
     if (std::optional<SourcePositions> positions = ledger.take_delivered_positions()) {
       delivered_ = std::move(*positions);
@@ -366,7 +357,7 @@ class Job {
   }
 
   void complete_staging(Ledger& ledger) {
-    if (std::ranges::all_of(state_.outboxes, [](const auto& entry) { return entry.second.empty(); })) {
+    if (!has_undelivered_rows()) {
       std::ranges::for_each(staging_, &StagingSink::complete);
       ledger.drain(true);
       commit(ledger);
@@ -378,7 +369,7 @@ class Job {
       if (auto* staging = dynamic_cast<StagingSink*>(sink.sink.get())) {
         staging->begin(state_.sources[kCountersKey], share_);
         staging_.push_back(staging);
-        if (staging->follows_watermark() && std::ranges::none_of(context_.plan.nodes, has_event_time)) {
+        if (staging->follows_watermark() && !has_event_time()) {
           log_warning(absl::StrCat(
               sink.title, ": no source has a WATERMARK, so partitions are committed only when the job finishes"));
         }
@@ -399,86 +390,15 @@ class Job {
     if (failure && context_.replay != nullptr && context_.replay->has_lead() && !options_.stop.stop_requested()) {
       std::rethrow_exception(failure);
     }
-    const Progress last = progress({}, false);
-    if (options_.observer != nullptr) {
-      show_failed_row(failure);
-      options_.observer->job_ended(last);
-    }
-    if (share_.prepares()) {
-      if (last.rows_written > 0) {
-        log_info(absl::StrCat("delivered ", count_of(last.rows_written, "row"), " that earlier runs had left"));
-      }
-    } else if (opening_.writes_tables() || last.skipped_records + last.nulled_values > 0) {
-      const std::string_view unless_failed = state_.finished ? "finished" : "stopped";
-      log_info(absl::StrCat(failure ? "failed" : unless_failed, " after ",
-                            static_cast<double>(last.elapsed_millis) / 1000, " s: ", describe_counts(last)));
-    }
-    report_undelivered();
+    report_.ended(failure, opening_.writes_tables());
+    report_.warn_of_undelivered_rows();
     if (failure) {
       std::rethrow_exception(failure);
     }
-    if (last.rows_in_outbox > 0) {
+    if (has_undelivered_rows()) {
       throw_failed(absl::StrCat("gave up on a target that took no rows for ", options_.patience_millis / 1000,
                                 " s; run the job again to deliver the outbox"));
     }
-  }
-
-  void show_failed_row(const std::exception_ptr& failure) const {
-    try {
-      if (failure) {
-        std::rethrow_exception(failure);
-      }
-    } catch (const KeyedRowFailure& keyed) {
-      options_.observer->stopped_at(keyed.row());
-    } catch (...) {  // NOLINT(bugprone-empty-catch): finish() throws it.
-    }
-  }
-
-  bool report_undelivered() const {
-    bool any = false;
-    for (const JobSink& sink : sinks_) {
-      const auto outbox = state_.outboxes.find(sink.key);
-      if (outbox != state_.outboxes.end() && !outbox->second.empty()) {
-        log_warning(
-            absl::StrCat(sink.title, ": the outbox in ", context_.store.storage().location(), " keeps ",
-                         count_of(outbox->second.rows(), "row"),
-                         " for the next run; edits to the query do not change them. If the target can never take them, "
-                         "`millrace state divert` moves them to a file"));
-        any = true;
-      }
-    }
-    return any;
-  }
-
-  Progress progress(const std::vector<uint64_t>& uncommitted_rows, bool paused) const {
-    Progress progress{.elapsed_millis = monotonic_millis() - started_,
-                      .rows_read = metrics_.rows_read,
-                      .bytes_read = metrics_.bytes_read,
-                      .rows_written = metrics_.rows_written,
-                      .delivered_bytes = metrics_.delivered_bytes,
-                      .rows_in_outbox = std::ranges::fold_left(uncommitted_rows, uint64_t{0}, std::plus()),
-                      .outbox_bytes = context_.store.outbox_bytes(),
-                      .skipped_records = metrics_.skipped_records,
-                      .nulled_values = metrics_.nulled_values,
-                      .dropped_deletes = metrics_.dropped_deletes,
-                      .dead_letters = metrics_.dead_letters,
-                      .late_rows = metrics_.late_rows,
-                      .checkpoints = checkpoints_,
-                      .checkpoint_millis = checkpoint_millis_,
-                      .paused = paused,
-                      .node_rows = {shared_.node_rows.begin(), shared_.node_rows.end()}};
-    if (graph_) {
-      progress.operators = graph_->progress();
-    }
-    for (const auto& [key, outbox] : state_.outboxes) {
-      progress.rows_in_outbox += outbox.rows();
-    }
-    for (const auto& worker : workers_) {
-      if (const std::optional<int64_t> lag = worker->lag()) {
-        progress.lag = progress.lag.value_or(0) + *lag;
-      }
-    }
-    return progress;
   }
 
   JobControl control_;
@@ -492,13 +412,9 @@ class Job {
   Share share_;
   JobOpening opening_;
   std::stop_callback<std::function<void()>> on_stop_;
-  int64_t started_ = monotonic_millis();
-  int64_t next_progress_ = started_ + kIdlePollMillis;
-  int64_t next_verify_ = started_ + kVerifyMillis;
+  int64_t next_verify_ = monotonic_millis() + kVerifyMillis;
   int64_t last_outcome_ = 0;
   int64_t give_up_at_ = INT64_MAX;
-  uint64_t checkpoints_ = 0;
-  uint64_t checkpoint_millis_ = 0;
   SourcePositions delivered_;
   std::optional<KeyedGraph> graph_;  // If the plan has a keyed node.
   Inlet::Common inlets_share_;
@@ -507,6 +423,7 @@ class Job {
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<const Worker*> holders_;  // Those whose source holds_epochs().
   bool rows_go_ahead_ = false;          // Held epochs take the rows, but neither positions nor state.
+  JobReport report_{context_, state_, options_, graph_, workers_};
 };
 
 }  // namespace

@@ -45,6 +45,13 @@ std::string new_id(CheckpointStore& store, const FlushPolicy& policy) {
 
 }  // namespace
 
+void Ledger::Backlog::add(const Spool& spool) {
+  bytes += spool.bytes();
+  for (size_t sink = 0; sink < rows.size(); ++sink) {
+    rows[sink] += spool.rows(sink);
+  }
+}
+
 Ledger::Ledger(CheckpointStore& store, JobState& job, std::vector<SinkInfo> sinks, Limits limits, int64_t now)
     : store_(store), job_(job), limits_(limits), delivery_bytes_(store.storage().preferred_delivery_bytes()) {
   const auto first_due = [&](int64_t period) { return period > 0 ? now + period : kNever; };

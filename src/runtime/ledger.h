@@ -10,6 +10,7 @@
 #include "connectors/sink.h"
 #include "connectors/source.h"
 #include "state/checkpoint_store.h"
+#include "state/spool.h"
 
 namespace millrace {
 
@@ -53,6 +54,8 @@ class Ledger {
     bool moved = false;
     uint64_t bytes = 0;
     std::vector<uint64_t> rows;  // By sink.
+
+    void add(const Spool& spool);
   };
   struct Handout {
     SealedDelivery delivery;

@@ -390,10 +390,7 @@ void Worker::add_backlog(Ledger::Backlog& backlog) {
     return;
   }
   backlog.moved |= !moved_.empty();
-  backlog.bytes += spool_->bytes();
-  for (size_t sink = 0; sink < backlog.rows.size(); ++sink) {
-    backlog.rows[sink] += spool_->rows(sink);
-  }
+  backlog.add(*spool_);
 }
 
 void Worker::cut() {

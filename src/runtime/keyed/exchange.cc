@@ -8,7 +8,7 @@
 
 namespace millrace {
 
-Exchange::Exchange(KeyedGraph& graph, size_t node) : graph_(graph) {
+Exchange::Exchange(KeyedGraph& graph, size_t node) : graph_(graph), parts_(graph.job().plan) {
   const std::vector<PlanNode>& nodes = graph.job().plan.nodes;
   std::vector<bool> passes(nodes.size());
   passes[node] = true;
@@ -57,13 +57,10 @@ void Exchange::push(const Pipeline::Output& output, const Batch& rows) {
 
 void Exchange::push_some(Shard& shard, const Pipeline::Output& output, const Batch& rows,
                          std::span<const uint32_t> some) {
-  const std::vector<PlanNode>& nodes = graph_.job().plan.nodes;
   const size_t input = *output.keyed_input;
-  Batch& part = parts_.try_emplace({output.node, input}, nodes[nodes[output.node].inputs[input]].schema).first->second;
-  part.assign_rows(rows, some);
   some_keys_.resize(some.size());
   std::ranges::transform(some, some_keys_.begin(), [&](uint32_t row) { return keys_[row]; });
-  shard.process(input, part, some_keys_, late_);
+  shard.process(input, parts_.gather(output.node, input, rows, some), some_keys_, late_);
 }
 
 void Exchange::advance(Watermark watermark) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <map>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "core/row_codec.h"
 #include "operators/pipeline.h"
+#include "runtime/keyed/input_parts.h"
 #include "runtime/keyed/late_rows.h"
 #include "runtime/keyed/stage.h"
 
@@ -47,7 +47,7 @@ class Exchange {
   PodVector<StateKey> keys_;
   std::vector<PodVector<uint32_t>> rows_by_shard_;
   PodVector<StateKey> some_keys_;
-  std::map<std::pair<size_t, size_t>, Batch> parts_;  // By node and input.
+  InputParts parts_;
 };
 
 }  // namespace millrace

@@ -147,10 +147,7 @@ void KeyedGraph::deliver(Pipeline& pipeline, SinkLanes& lanes) {
 void KeyedGraph::add_backlog(Ledger::Backlog& backlog) {
   const std::scoped_lock lock(mutex_);
   backlog.moved |= has_output_;
-  backlog.bytes += spool_->bytes();
-  for (size_t sink = 0; sink < backlog.rows.size(); ++sink) {
-    backlog.rows[sink] += spool_->rows(sink);
-  }
+  backlog.add(*spool_);
 }
 
 void KeyedGraph::cut() {

@@ -23,11 +23,6 @@ constexpr int64_t kLeastRowsAhead = 2 * kBatchRecords;
 constexpr int64_t kSilenceMillis = 10'000;
 constexpr int64_t kHeldBackMillis = 60'000;
 
-const EventTime* event_time_of(const PlanNode& node) {
-  const auto* scan = std::get_if<ScanNode>(&node.operation);
-  return scan != nullptr && scan->event_time ? &*scan->event_time : nullptr;
-}
-
 bool uses_event_time(const PlanNode& node) {
   const auto* keyed = std::get_if<KeyedNode>(&node.operation);
   return keyed != nullptr && keyed->operation->uses_event_time();
@@ -66,12 +61,18 @@ UsesOfEventTime find_uses_of_event_time(const JobPlan& plan, size_t source) {
 
 }  // namespace
 
+const EventTime* event_time_of(const PlanNode& node) {
+  const auto* scan = std::get_if<ScanNode>(&node.operation);
+  return scan != nullptr && scan->event_time ? &*scan->event_time : nullptr;
+}
+
 Inlet::Inlet(KeyedGraph& graph, Common& common, const JobSource& source, const Counters& stored, bool alone)
     : graph_(graph),
       common_(common),
       source_(source),
       exchange_(graph, source.node),
       late_rows_(graph.job(), source.node),
+      parts_(graph.job().plan),
       event_time_(event_time_of(graph.job().plan.nodes[source.node])),
       pacer_(event_time_ != nullptr ? event_time_->max_drift_millis : 0,
              std::max(graph.job().plan.settings.state_memory_bytes / kBytesPerRowAhead, kLeastRowsAhead)),
@@ -158,7 +159,6 @@ void Inlet::push_with_watermarks(SourceClock& clock, std::span<const Pipeline::O
 
 // Operators keep the order of records.
 void Inlet::push_before(uint32_t record, std::span<const Pipeline::Output> outputs) {
-  const std::vector<PlanNode>& nodes = graph_.job().plan.nodes;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto& [node, batch, input] = outputs[i];
     if (input && record == UINT32_MAX && pushed_[i] == 0) {
@@ -170,9 +170,7 @@ void Inlet::push_before(uint32_t record, std::span<const Pipeline::Output> outpu
       some_.push_back(static_cast<uint32_t>(pushed_[i]++));
     }
     if (!some_.empty()) {
-      Batch& part = parts_.try_emplace({node, *input}, nodes[nodes[node].inputs[*input]].schema).first->second;
-      part.assign_rows(*batch, some_);
-      exchange_.push(outputs[i], part);
+      exchange_.push(outputs[i], parts_.gather(node, *input, *batch, some_));
     }
   }
 }

@@ -1,19 +1,22 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <mutex>
 #include <optional>
 #include <span>
 
 #include "runtime/keyed/epoch_gate.h"
 #include "runtime/keyed/exchange.h"
+#include "runtime/keyed/input_parts.h"
 #include "runtime/keyed/late_rows.h"
 #include "runtime/keyed/pacer.h"
 #include "runtime/keyed/source_clock.h"
 #include "runtime/keyed/watermark_board.h"
 
 namespace millrace {
+
+// Null unless the node is a scan with a watermark.
+const EventTime* event_time_of(const PlanNode& node);
 
 // How one source's worker feeds the keyed nodes: its rows, with its watermarks between them.
 //
@@ -73,7 +76,7 @@ class Inlet {
   LateRows late_rows_;
   std::vector<size_t> pushed_;  // Rows, by output.
   PodVector<uint32_t> some_;
-  std::map<std::pair<size_t, size_t>, Batch> parts_;  // By node and input.
+  InputParts parts_;
 
   // The rest serves a source with a watermark.
   const EventTime* event_time_;
