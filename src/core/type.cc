@@ -4,14 +4,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
+#include "core/sql_quoting.h"
 
 namespace millrace {
 namespace {
 
-std::string spell_field(const Field& field) {
-  return absl::StrCat("`", absl::StrReplaceAll(field.name, {{"`", "``"}}), "` ", field.type.to_string());
-}
+std::string spell_field(const Field& field) { return absl::StrCat(sql_name(field.name), " ", field.type.to_string()); }
 
 std::string spell(const Type& type) {
   const auto sized = [&](std::string_view name) { return absl::StrCat(name, "(", type.length(), ")"); };
@@ -69,8 +67,7 @@ std::string spell(const Type& type) {
       if (type.alias() != Alias::kStructured) {
         return absl::StrCat("ROW<", fields, ">");
       }
-      return absl::StrCat("STRUCTURED<'", absl::StrReplaceAll(type.class_name(), {{"'", "''"}}),
-                          fields.empty() ? "'" : "', ", fields, ">");
+      return absl::StrCat("STRUCTURED<", sql_string(type.class_name()), fields.empty() ? "" : ", ", fields, ">");
     }
   }
   std::unreachable();

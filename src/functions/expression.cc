@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/format_value.h"
+#include "core/sql_quoting.h"
 #include "functions/call.h"
 #include "functions/characters.h"
 #include "functions/function_registry.h"
@@ -24,7 +25,7 @@ std::string render_literal(const Column& value) {
   if (value.is_null(0) || !(type.is_text() || is_temporal)) {
     return std::string(view(text));
   }
-  return absl::StrCat("'", absl::StrReplaceAll(view(text), {{"'", "''"}}), "'");
+  return sql_string(view(text));
 }
 
 std::string render_case(std::span<const std::string> arguments) {

@@ -15,13 +15,6 @@
 namespace millrace {
 namespace {
 
-template <typename T>
-Expression fixed_literal(const Type& type, T value) {
-  Column column(type.not_null());
-  column.append(value);
-  return literal(std::move(column));
-}
-
 int digits_after_point(std::string_view text) {
   const size_t point = text.find('.');
   return point == std::string_view::npos ? 0 : static_cast<int>(text.size() - point - 1);

@@ -49,6 +49,8 @@ class QueryRows {
   Schema ungrouped_;
 };
 
+inline bool is_over_call(const sql::Expr& syntax) { return syntax.clauses && syntax.clauses->over; }
+
 // Calls `visit` for an expression and, where that returns true, for its parts: the arguments, and those of FILTER,
 // ORDER BY and OVER. It does not enter subqueries.
 void walk_syntax(const sql::Expr& syntax, const std::function<bool(const sql::Expr&)>& visit);

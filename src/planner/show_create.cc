@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
+#include "core/sql_quoting.h"
 #include "planner/table_columns.h"
 #include "sql/lexer.h"
 #include "sql/masking.h"
@@ -16,20 +16,14 @@ namespace {
 
 using ColumnKind = sql::ColumnDefinition::Kind;
 
-std::string as_name(std::string_view name) { return absl::StrCat("`", absl::StrReplaceAll(name, {{"`", "``"}}), "`"); }
-
-std::string as_string(std::string_view text) {
-  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "''"}}), "'");
-}
-
 std::string as_names(const sql::Names& names) {
-  return absl::StrJoin(names, ", ", [](std::string* out, const sql::Name& name) { *out += as_name(name.text); });
+  return absl::StrJoin(names, ", ", [](std::string* out, const sql::Name& name) { *out += sql_name(name.text); });
 }
 
 std::string heading(const CatalogObject& object) {
   const auto& [database, name] = object.name;
   return absl::StrCat("CREATE ", object.temporary ? "TEMPORARY " : "", object.is_view() ? "VIEW " : "TABLE ",
-                      as_name(database.catalog), ".", as_name(database.name), ".", as_name(name));
+                      sql_name(database.catalog), ".", sql_name(database.name), ".", sql_name(name));
 }
 
 std::string indented_list(const std::vector<std::string>& items) {
@@ -37,7 +31,7 @@ std::string indented_list(const std::vector<std::string>& items) {
 }
 
 std::string comment_line(const std::string& comment) {
-  return comment.empty() ? "" : absl::StrCat("COMMENT ", as_string(comment), "\n");
+  return comment.empty() ? "" : absl::StrCat("COMMENT ", sql_string(comment), "\n");
 }
 
 std::string with_clause(const RawOptions& options, OptionTable declared) {
@@ -47,7 +41,7 @@ std::string with_clause(const RawOptions& options, OptionTable declared) {
   }
   std::vector<std::string> lines;
   for (const auto& [key, value] : values) {
-    lines.push_back(absl::StrCat(as_string(key), " = ", as_string(value)));
+    lines.push_back(absl::StrCat(sql_string(key), " = ", sql_string(value)));
   }
   return lines.empty() ? "" : "WITH " + indented_list(lines);
 }
@@ -96,8 +90,8 @@ std::string long_spelling(const Type& type) {
 std::string show_column(const sql::ColumnDefinition& column) {
   const std::string extras = show_extras(column);
   return absl::StrCat(
-      as_name(column.name.text), column.kind == ColumnKind::kComputed ? "" : " " + long_spelling(column.type),
-      extras.empty() ? "" : " ", extras, column.comment.empty() ? "" : " COMMENT " + as_string(column.comment));
+      sql_name(column.name.text), column.kind == ColumnKind::kComputed ? "" : " " + long_spelling(column.type),
+      extras.empty() ? "" : " ", extras, column.comment.empty() ? "" : " COMMENT " + sql_string(column.comment));
 }
 
 bool is_reference(std::string_view value) {
@@ -120,7 +114,7 @@ std::string show_option_value(const RawOption& option, OptionTable declared) {
 std::string show_extras(const sql::ColumnDefinition& column) {
   if (column.kind == ColumnKind::kMetadata) {
     const bool renamed = column.metadata_key.text != column.name.text;
-    return absl::StrCat("METADATA", renamed ? " FROM " + as_string(column.metadata_key.text) : "",
+    return absl::StrCat("METADATA", renamed ? " FROM " + sql_string(column.metadata_key.text) : "",
                         column.is_virtual ? " VIRTUAL" : "");
   }
   return column.kind == ColumnKind::kComputed ? "AS " + column.expression_text : "";
@@ -140,10 +134,10 @@ std::string show_create_table(const CatalogObject& object, const BindContext& co
   }
   if (elements.watermark) {
     lines.push_back(
-        absl::StrCat("WATERMARK FOR ", as_name(elements.watermark->column.text), " AS ", elements.watermark->text));
+        absl::StrCat("WATERMARK FOR ", sql_name(elements.watermark->column.text), " AS ", elements.watermark->text));
   }
   if (!elements.primary_key.empty()) {
-    lines.push_back(absl::StrCat("CONSTRAINT ", as_name(elements.primary_key_name), " PRIMARY KEY (",
+    lines.push_back(absl::StrCat("CONSTRAINT ", sql_name(elements.primary_key_name), " PRIMARY KEY (",
                                  as_names(elements.primary_key), ") NOT ENFORCED"));
   }
   return absl::StrCat(
@@ -156,14 +150,14 @@ std::string show_create_view(const CatalogObject& object, const Schema& columns)
   const auto& view = std::get<ViewDefinition>(object.definition);
   std::vector<std::string> names;
   for (const Field& column : columns) {
-    names.push_back(as_name(column.name));
+    names.push_back(sql_name(column.name));
   }
   return absl::StrCat(heading(object), names.empty() ? "\n" : " " + indented_list(names), comment_line(view.comment),
                       "AS ", sql::mask_secrets(view.text), "\n");
 }
 
 std::string show_create_catalog(const std::string& name, const CatalogDefinition& catalog) {
-  return absl::StrCat("CREATE CATALOG ", as_name(name), "\n", comment_line(catalog.comment),
+  return absl::StrCat("CREATE CATALOG ", sql_name(name), "\n", comment_line(catalog.comment),
                       with_clause(catalog.options, {}));
 }
 

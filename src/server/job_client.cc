@@ -21,6 +21,7 @@
 #include "core/utf8.h"
 #include "nlohmann/json.hpp"
 #include "server/jobs/supervisor.h"
+#include "server/json.h"
 #include "sql/source_files.h"
 
 namespace millrace::server {
@@ -123,7 +124,7 @@ class Client {
                        .headers = {login_header_, "Content-Type: application/json", "X-Requested-With: millrace"},
                        .root_certificate = command_.ca_file,
                        .advice = {.untrusted = "name its authority with --ca-file", .root_certificate = "--ca-file"}});
-    const std::string text = body.is_null() ? "" : body.dump(-1, ' ', false, Json::error_handler_t::replace);
+    const std::string text = body.is_null() ? "" : to_text(body);
     const HttpReply answer = client.send({.method = method,
                                           .url = absl::StrCat(absl::StripSuffix(command_.server, "/"), "/api/v1", path),
                                           .body = text});

@@ -244,6 +244,10 @@ class Lexer {
 
 }  // namespace
 
+bool is_any(const Token& token, std::span<const std::string_view> spellings) {
+  return std::ranges::any_of(spellings, [&](std::string_view spelling) { return token.is(spelling); });
+}
+
 std::vector<Token> tokenize(std::string_view text) {
   Lexer lexer(text);
   std::vector<Token> tokens;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +32,11 @@ struct Token {
     return (kind == Kind::kWord || kind == Kind::kSymbol) && text == spelling;
   }
 };
+
+bool is_any(const Token& token, std::span<const std::string_view> spellings);
+inline bool is_any(const Token& token, std::initializer_list<std::string_view> spellings) {
+  return is_any(token, std::span(spellings));
+}
 
 // Splits UTF-8 text into tokens, of which the last, and only the last, is kEnd or kInvalid. It does not throw, so that
 // an earlier syntax error, often the cause of a later invalid token, is the one reported.

@@ -61,10 +61,6 @@ constexpr std::string_view kStatementStarts[] = {";",    "(",    "ALTER",     "B
                                                  "SET",  "SHOW", "STATEMENT", "TABLE",   "USE",    "VALUES", "WITH"};
 constexpr std::string_view kAfterOptions[] = {",", "*/", "AS", "LIKE"};
 
-bool is_any(const Token& token, std::span<const std::string_view> spellings) {
-  return std::ranges::any_of(spellings, [&](auto spelling) { return token.is(spelling); });
-}
-
 bool mentions_secret(std::string_view text) {
   return std::ranges::any_of(kSecretWords, [&](auto word) { return absl::StrContainsIgnoreCase(text, word); });
 }

@@ -7,9 +7,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "connectors/watermark_options.h"
+#include "core/sql_quoting.h"
 #include "planner/listing.h"
 #include "planner/planner.h"
 #include "sql/lexer.h"
@@ -29,17 +29,13 @@ constexpr std::string_view kKeywords =
     "SMALLINT STATEMENT STRING SYSTEM_TIME TABLE TABLES TEMPORARY THEN TIME TIMESTAMP TIMESTAMP_LTZ TINYINT TRUE "
     "TRY_CAST UNION USE VALUES VARCHAR VIEW VIEWS VIRTUAL WATERMARK WHEN WHERE WITH";
 
-bool is_any(const Token& token, std::initializer_list<std::string_view> spellings) {
-  return std::ranges::any_of(spellings, [&](std::string_view spelling) { return token.is(spelling); });
-}
-
 bool is_word_byte(unsigned char byte) {
   return absl::ascii_isalnum(byte) || byte == '_' || byte == '$' || byte >= 0x80;
 }
 
 std::string as_name(const std::string& name) {
   const bool plain = std::ranges::all_of(name, is_word_byte) && sql::TokenCursor(name, 0).at_name();
-  return plain ? name : absl::StrCat("`", absl::StrReplaceAll(name, {{"`", "``"}}), "`");
+  return plain ? name : sql_name(name);
 }
 
 class Completer {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "planner/aggregate/grouping_sets.h"
 #include "planner/join/join_hints.h"
+#include "planner/literals.h"
 #include "planner/window/window_aggregate_binder.h"
 
 namespace millrace {
@@ -39,12 +40,6 @@ void check_keys(std::span<const Expression> keys, const BindContext& context, So
                     span);
     }
   }
-}
-
-Expression bigint_literal(int64_t value) {
-  Column column(Type::bigint().not_null());
-  column.append(value);
-  return literal(std::move(column));
 }
 
 class GroupingBinder {

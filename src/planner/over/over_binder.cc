@@ -47,8 +47,6 @@ WholeWindow resolve_window(const sql::Window& own, const std::map<std::string, c
   return whole;
 }
 
-bool is_over_call(const sql::Expr& syntax) { return syntax.clauses && syntax.clauses->over; }
-
 void find_over_calls(const sql::Expr& syntax, std::vector<const sql::Expr*>& calls) {
   walk_syntax(syntax, [&](const sql::Expr& part) {
     if (is_over_call(part)) {

@@ -7,6 +7,7 @@
 #include "functions/call.h"
 #include "planner/aggregate/aggregate_binder.h"
 #include "planner/expression_binder.h"
+#include "planner/literals.h"
 #include "planner/subquery/query_rewrites.h"
 #include "planner/subquery/set_operation.h"
 #include "planner/subquery/subquery_binder.h"
@@ -121,12 +122,6 @@ bool is_row_by_row(const sql::Query& query, const BindContext& context) {
 int64_t count_of_rows(const std::optional<sql::Expr>& syntax, int64_t otherwise) {
   int64_t count = 0;
   return syntax && absl::SimpleAtoi(syntax->text, &count) ? count : otherwise;
-}
-
-Expression bigint_literal(int64_t number) {
-  Column value(Type::bigint().not_null());
-  value.append(number);
-  return literal(std::move(value));
 }
 
 // `node` has the keys last.

@@ -23,7 +23,6 @@ bool contains(const sql::Expr& syntax, const std::function<bool(const sql::Expr&
   return found;
 }
 
-bool is_over_call(const sql::Expr& syntax) { return syntax.clauses && syntax.clauses->over; }
 bool is_empty_set(const sql::Expr& key) { return is_call(key, "ROW") && key.arguments.empty(); }
 
 // A window that names another has that one's partitions.

@@ -9,6 +9,7 @@
 #include "planner/aggregate/aggregate_binder.h"
 #include "planner/aggregate/group_aggregate.h"
 #include "planner/expression_walk.h"
+#include "planner/literals.h"
 
 namespace millrace {
 namespace {
@@ -46,11 +47,7 @@ bool compares_exactly(const Type& inner, const Type& outer) {
          (inner.id() != TypeId::kTimestamp || outer.id() != TypeId::kTimestampLtz);
 }
 
-Expression true_literal() {
-  Column value(Type::boolean().not_null());
-  value.append<uint8_t>(1);
-  return literal(std::move(value));
-}
+Expression true_literal() { return fixed_literal(Type::boolean(), uint8_t{1}); }
 
 Expression SubqueryJoins::call(std::string_view name, std::vector<Expression> arguments) const {
   return context_.functions.resolve(name, std::move(arguments), context_.settings.functions(), span_);

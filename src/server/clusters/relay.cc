@@ -20,13 +20,15 @@
 #include "server/clusters/summed_status.h"
 #include "server/hosted/actions.h"
 #include "server/hosted/request_codec.h"
+#include "server/json.h"
 #include "server/store/files.h"
 #include "server/store/vault.h"
 
 namespace millrace::hosted {
 namespace {
 
-using Json = nlohmann::json;
+using server::Json;
+using server::to_text;
 
 constexpr int64_t kPollMillis = 1000;
 constexpr int64_t kClusterPollMillis = 10'000;

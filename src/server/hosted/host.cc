@@ -20,12 +20,14 @@
 #include "server/clusters/relay.h"
 #include "server/hosted/actions.h"
 #include "server/hosted/request_codec.h"
+#include "server/json.h"
 #include "server/sql/completion.h"
 
 namespace millrace::hosted {
 namespace {
 
-using Json = nlohmann::json;
+using server::Json;
+using server::to_text;
 
 constexpr int64_t kMostMemoryBytes = int64_t{512} << 20;
 

@@ -21,10 +21,12 @@
 #include "core/file.h"
 #include "nlohmann/json.hpp"
 #include "server/hosted/request_codec.h"
+#include "server/json.h"
 
 namespace millrace::hosted {
 
-using Json = nlohmann::json;
+using server::Json;
+using server::to_text;
 
 // NOLINTBEGIN(misc-use-internal-linkage, modernize-avoid-c-arrays, modernize-type-traits,
 // readability-identifier-length)
@@ -154,8 +156,6 @@ class Child {
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 }  // namespace
-
-std::string to_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 std::string encode_request(const Request& request) {
   Request plain = request;

@@ -11,9 +11,6 @@ namespace millrace::hosted {
 std::string encode_request(const Request& request);
 Request decode_request(std::string_view text);
 
-// On one line. Bytes that are not UTF-8 become U+FFFD.
-std::string to_text(const nlohmann::json& value);
-
 // Every action but kRun ends by itself within about this long.
 int64_t time_limit_millis(const Request& request);
 

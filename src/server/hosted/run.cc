@@ -22,12 +22,13 @@
 #include "runtime/observer.h"
 #include "runtime/script.h"
 #include "server/hosted/actions.h"
-#include "server/hosted/request_codec.h"
+#include "server/json.h"
 
 namespace millrace::hosted {
 namespace {
 
-using Json = nlohmann::json;
+using server::Json;
+using server::to_text;
 
 constexpr int64_t kStatusMillis = 1000;
 constexpr size_t kRecentCheckpoints = 30;

@@ -5,8 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "core/format_value.h"
+#include "core/sql_quoting.h"
 #include "nlohmann/json.hpp"
 #include "server/hosted/actions.h"
 #include "server/hosted/browse.h"
@@ -20,7 +20,6 @@ namespace {
 
 using Json = nlohmann::json;
 using server::quote_name;
-using server::quote_string;
 
 constexpr size_t kShownRecords = 10;
 constexpr size_t kLongestShownRecord = 2048;
@@ -69,7 +68,7 @@ struct Table : Contents {
     }
     std::vector<std::string> pairs;
     const auto add = [&](std::string_view key, std::string_view value) {
-      pairs.push_back(absl::StrCat(quote_string(key), " = ", quote_string(value)));
+      pairs.push_back(absl::StrCat(sql_string(key), " = ", sql_string(value)));
     };
     add("connector", server::connector_name(kind));
     add("connection", place.connection);

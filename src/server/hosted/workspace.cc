@@ -17,6 +17,7 @@
 #include "core/installation.h"
 #include "core/key_stores.h"
 #include "core/log.h"
+#include "core/sql_quoting.h"
 #include "nlohmann/json.hpp"
 #include "planner/keyed/keyed_operation.h"
 #include "planner/planner.h"
@@ -47,7 +48,7 @@ std::string with_connection(const SavedTable& table) {
   if (table.connection.empty() || statements.empty()) {
     return table.sql;
   }
-  const std::string option = absl::StrCat("'connection' = ", server::quote_string(table.connection));
+  const std::string option = absl::StrCat("'connection' = ", sql_string(table.connection));
   const Tokens statement = statements.front();
   size_t end = statement.back().end;
   int depth = 0;

@@ -18,9 +18,6 @@ namespace {
 
 constexpr int64_t kAuditEntriesKept = 1'000'000;
 
-// Records and log lines need not be UTF-8.
-std::string text_of(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
 void add_safety_headers(HttpResponse& response) {
   response.headers.insert({
       {"Content-Security-Policy",
@@ -41,7 +38,7 @@ void write_refusal(const Refusal& refusal, HttpResponse& response) {
   }
   response.status = refusal.status;
   response.content_type = "application/json";
-  response.body = text_of({{"error", error}});
+  response.body = to_text({{"error", error}});
   if (refusal.status == 401) {
     response.headers["WWW-Authenticate"] = "Bearer";
   }
@@ -183,7 +180,7 @@ void Router::dispatch(Call& call, const RouteMatch& match) {
   const Json answer = handlers_.at(route.id)(call);
   call.response.status = route.status;
   call.response.content_type = route.content_type;
-  call.response.body = answer.is_string() ? answer.get<std::string>() : text_of(answer);
+  call.response.body = answer.is_string() ? answer.get<std::string>() : to_text(answer);
 }
 
 HttpResponse Router::answer(const HttpRequest& request) {

@@ -22,10 +22,6 @@ using Kind = Token::Kind;
 
 constexpr int kDeepestIndent = 24;
 
-bool is_any(const Token& token, std::initializer_list<std::string_view> spellings) {
-  return std::ranges::any_of(spellings, [&](std::string_view spelling) { return token.is(spelling); });
-}
-
 // What comes before the next token. A stronger gap wins.
 enum class Gap : uint8_t { kNone, kSpace, kLine, kEmptyLine };
 

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "connectors/logins.h"
 #include "core/format_value.h"
+#include "core/sql_quoting.h"
 #include "server/sql/script_text.h"
 #include "sql/masking.h"
 #include "sql/parser.h"
@@ -216,7 +217,7 @@ void blank_loosely(std::string_view text, size_t begin, size_t end, std::vector<
 void blank_values(const RawOptions& options, std::vector<Edit>& edits) {
   for (const RawOption& option : options) {
     if (const std::string shown = blanked(option); shown != option.value) {
-      edits.push_back({.begin = option.value_span.begin, .end = option.value_span.end, .text = quote_string(shown)});
+      edits.push_back({.begin = option.value_span.begin, .end = option.value_span.end, .text = sql_string(shown)});
     }
   }
 }
@@ -242,7 +243,7 @@ std::optional<std::vector<sql::Statement>> try_to_parse(std::string_view text) {
 std::string describe_login(const Clause& clause) {
   std::string login;
   for (const RawOption& option : login_options(known_connectors(), clause.options)) {
-    absl::StrAppend(&login, quote_string(option.key), quote_string(blanked(option)), ",");
+    absl::StrAppend(&login, sql_string(option.key), sql_string(blanked(option)), ",");
   }
   return login;
 }
@@ -279,7 +280,7 @@ class Vault {
       }
       if (const RawOption* stored = same == by_login_.end() ? nullptr : find(same->second, clause, option)) {
         edits.push_back(
-            {.begin = option.value_span.begin, .end = option.value_span.end, .text = quote_string(stored->value)});
+            {.begin = option.value_span.begin, .end = option.value_span.end, .text = sql_string(stored->value)});
       } else if (known_.contains(describe_password(clause, option)) && is_blank_password(option.key, option.value)) {
         warnings.push_back(describe_dropped(describe_password(clause, option)));
       }

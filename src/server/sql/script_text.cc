@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "core/format_value.h"
+#include "core/sql_quoting.h"
 #include "core/utf8.h"
 
 namespace millrace::server {
@@ -77,16 +77,12 @@ std::string created_table(Tokens statement, std::string_view text) {
   return at < statement.size() ? name_of(statement[at], text) : "";
 }
 
-std::string quote_string(std::string_view text) {
-  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "''"}}), "'");
-}
-
 std::string quote_name(std::string_view name) {
   if (name.empty() || name.find_first_of("\r\n") != std::string_view::npos || !is_utf8(name)) {
     throw_invalid(
         absl::StrCat("the name ", quote(name), " is empty, has a line break or is not UTF-8, so SQL cannot spell it"));
   }
-  return absl::StrCat("`", absl::StrReplaceAll(name, {{"`", "``"}}), "`");
+  return sql_name(name);
 }
 
 }  // namespace millrace::server

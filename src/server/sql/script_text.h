@@ -26,7 +26,6 @@ std::string name_of(const sql::Token& token, std::string_view text);
 // Empty unless the statement is a CREATE TABLE.
 std::string created_table(Tokens statement, std::string_view text);
 
-std::string quote_string(std::string_view text);
 // Throws for a name that SQL cannot spell.
 std::string quote_name(std::string_view name);
 
