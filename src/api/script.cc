@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "runtime/exit_status.h"
@@ -31,15 +30,9 @@ bool declares_table_or_view(const sql::Statement& statement) {
 
 }  // namespace
 
-std::string sql_name(std::string_view name) { return absl::StrCat("`", absl::StrReplaceAll(name, {{"`", "``"}}), "`"); }
-
 std::string sql_path(std::string_view path) {
   return absl::StrJoin(absl::StrSplit(path, '.'), ".",
                        [](std::string* out, std::string_view part) { *out += sql_name(part); });
-}
-
-std::string sql_string(std::string_view text) {
-  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "''"}}), "'");
 }
 
 Script::Script(const RawOptions& settings, const ConnectorRegistry& connectors, const FunctionRegistry& functions)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "connectors/registry.h"
+#include "core/sql_quoting.h"
 #include "functions/function_registry.h"
 #include "millrace/settings.h"
 #include "planner/session.h"
@@ -12,10 +13,8 @@
 
 namespace millrace::api {
 
-// Text as a name, a path of names with dots between them, and a literal of SQL.
-std::string sql_name(std::string_view name);
+// Text as a path of SQL names, with dots between them.
 std::string sql_path(std::string_view path);
-std::string sql_string(std::string_view text);
 
 // The statements of a program, planned as they come: those that it gives as SQL, and those that stand for its streams.
 // Only the first kind is shown in messages.
