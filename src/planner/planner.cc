@@ -9,10 +9,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "connectors/logins.h"
 #include "connectors/lookup/dimension.h"
 #include "connectors/overwrite.h"
 #include "planner/dead_letter_binder.h"
+#include "planner/declarations.h"
 #include "planner/insert_binder.h"
 #include "planner/listing.h"
 #include "planner/lowering.h"
@@ -70,6 +70,7 @@ class ScriptPlanner {
                  .settings = settings_,
                  .plan = plan_},
         queries_(context_),
+        declarations_(catalog_, settings_, queries_, context_),
         changelogs_(plan_, connectors, settings_) {}
 
   void add(const sql::Statement& statement) {
@@ -163,7 +164,7 @@ class ScriptPlanner {
     const sql::Path& path = statement.target.path;
     const NodeId rows = queries_.bind(*statement.query);
     const Schema selected = with_distinct_names(plan_[rows].schema);
-    TableDefinition table = merge_query(define_table(statement), selected, statement.column_order);
+    TableDefinition table = merge_query(declarations_.define_table(statement), selected, statement.column_order);
     check_table(table, context_);
     sql::Insert insert{.table = path, .query = statement.query};
     for (const Field& field : selected) {
@@ -202,100 +203,15 @@ class ScriptPlanner {
 
   void show(const Listing& listing) { jobs_.push_back(show_as_job(listing, context_, span_)); }
 
-  TableDefinition define_table(const sql::CreateTable& statement) const {
-    TableDefinition table{.span = statement.target.path.span,
-                          .elements = statement.elements,
-                          .partitioned_by = statement.partitioned_by,
-                          .options = with_saved_connection(context_.connectors, statement.options)};
-    if (statement.like) {
-      const ObjectPtr source = catalog_.find(statement.like->source, catalog_.current_database());
-      if (source->is_view()) {
-        throw_invalid(absl::StrCat(source->name.to_string(), " is a view; LIKE needs a table"),
-                      statement.like->source.span);
-      }
-      const auto& model = std::get<TableDefinition>(source->definition);
-      table = merge_like(std::move(table), model, *statement.like);
-      require_same_login(context_.connectors, model.options, table.options, table.span);
-    }
-    table.comment = statement.comment;
-    return table;
-  }
-
   void apply(const sql::CreateTable& statement) {
-    if (statement.query) {
-      add_job(bind_job(statement));
-      return;
-    }
-    TableDefinition table = define_table(statement);
-    check_table(table, context_);
-    catalog_.create(statement.target, std::move(table));
+    statement.query ? add_job(bind_job(statement)) : declarations_.apply(statement);
   }
 
-  void apply(const sql::AlterTable& statement) {
-    if (const ObjectPtr object = catalog_.find_to_alter(statement.target, false)) {
-      const auto& before = std::get<TableDefinition>(object->definition);
-      TableDefinition table = alter_table(before, statement);
-      require_same_login(context_.connectors, before.options, table.options, statement.target.path.span);
-      try {
-        check_table(table, context_);
-      } catch (const Error& error) {
-        throw_invalid(absl::StrCat("after ALTER TABLE ", object->name.to_string(), ": ", error.what()), error.span());
-      }
-      catalog_.replace(*object, std::move(table));
-    }
-  }
+  void apply(const sql::OtherStatement& statement) { throw_unsupported(statement.feature, span_); }
 
-  void apply(const sql::CreateView& statement) {
-    ViewDefinition view = queries_.define_view(
-        {.name = statement.target.path.parts.back(), .columns = statement.columns, .query = statement.query});
-    view.text = statement.text;
-    view.comment = statement.comment;
-    if (!statement.replace) {
-      catalog_.create(statement.target, std::move(view));
-    } else if (const ObjectPtr object = catalog_.find_to_alter(statement.target, true)) {
-      view.comment = std::get<ViewDefinition>(object->definition).comment;
-      catalog_.replace(*object, std::move(view));
-    }
-  }
-
-  void apply(const sql::Rename& statement) { catalog_.rename(statement); }
-  void apply(const sql::Drop& statement) { catalog_.drop(statement); }
-  void apply(const sql::CreateDatabase& statement) { catalog_.create_database(statement); }
-  void apply(const sql::DropDatabase& statement) { catalog_.drop_database(statement); }
-  // A database's options mean nothing, in Flink too.
-  void apply(const sql::AlterDatabase& statement) const { catalog_.find_database(statement.path); }
-  void apply(const sql::CreateCatalog& statement) { catalog_.create_catalog(statement); }
-  void apply(const sql::AlterCatalog& statement) { catalog_.alter_catalog(statement); }
-  void apply(const sql::DropCatalog& statement) { catalog_.drop_catalog(statement); }
-  void apply(const sql::OtherStatement& statement) const { throw_unsupported(statement.feature, span_); }
-
-  void apply(const sql::CreateFunction& statement) {
-    catalog_.functions().create(statement, context_.functions, context_.connectors.sandbox());
-    queries_.forget_bound_objects();
-  }
-
-  void apply(const sql::DropFunction& statement) {
-    catalog_.functions().drop(statement);
-    queries_.forget_bound_objects();
-  }
-
-  void apply(const sql::Use& statement) {
-    catalog_.use(statement);
-    queries_.forget_bound_objects();
-  }
-
-  void apply(const sql::Set& statement) {
-    settings_.set(statement.setting);
-    queries_.forget_bound_objects();
-  }
-
-  void apply(const sql::Reset& statement) {
-    if (statement.key) {
-      settings_.reset(statement.key->text, statement.key->span);
-    } else {
-      settings_.reset_all();
-    }
-    queries_.forget_bound_objects();
+  template <typename Statement>
+  void apply(const Statement& statement) {
+    declarations_.apply(statement);
   }
 
   // Has each connector check its options. Gives the name of a source that never ends, if there is one.
@@ -404,6 +320,7 @@ class ScriptPlanner {
   LogicalPlan plan_;
   BindContext context_;
   QueryBinder queries_;
+  Declarations declarations_;
   Changelogs changelogs_;
   SourceSpan span_;  // Of the statement at hand.
 
