@@ -46,7 +46,7 @@ def differences(flink, setup, expressions):
     """Asks for many at once, since Flink is slow to start a query, and halves the list where the two disagree."""
     case = Block("case random", [("sql", [f"SELECT id, {', '.join(expressions)} FROM t;"])])
     flink.record(setup, case)
-    problem = run_case(setup, case).problem
+    problem = run_case(setup, case)
     if len(expressions) > 1 and (problem or case.text("error")):
         half = len(expressions) // 2
         yield from differences(flink, setup, expressions[:half])

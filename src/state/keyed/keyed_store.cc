@@ -97,11 +97,6 @@ StateSize KeyedStore::size() const {
   return size;
 }
 
-bool KeyedStore::has_changes() const {
-  return std::ranges::any_of(tables_,
-                             [](const StateTable* table) { return !table->changed_.empty() || !table->log_.empty(); });
-}
-
 void KeyedStore::checkpoint(uint64_t begin, uint64_t end) {
   for (StateTable* table : tables_) {
     if (begin < end) {

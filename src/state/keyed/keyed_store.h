@@ -73,7 +73,6 @@ class KeyedStore {
   void set_time(int64_t now);
   StateSize size() const;
 
-  bool has_changes() const;
   // Writes all entries with positions from `begin` up to `end` to the log, and whatever has changed.
   void checkpoint(uint64_t begin, uint64_t end);
   // Applies a block of the log. `stores` has the operator's store for each key group.
