@@ -7,8 +7,8 @@ import { t } from "../text/text";
 import { AddButton, DeleteButton, EditButton } from "../ui/buttons";
 import { FormDialog } from "../ui/dialogs";
 import { NameInput, useFields } from "../ui/fields";
-import { List, type Column } from "../ui/List";
-import { Card, Page } from "../ui/Page";
+import type { Column } from "../ui/List";
+import { ListPage } from "../ui/ListPage";
 
 type Application = Schema<"Application">;
 
@@ -55,20 +55,15 @@ const actions = (application: Application) => (
 
 export function ApplicationsPage() {
   return (
-    <Page
+    <ListPage
       title={t("Applications")}
       about={t("Each has its own jobs, connections and secrets, which only its members see.")}
-      actions={<AddButton label={t("New application")} dialog={<ApplicationDialog />} />}
-    >
-      <Card>
-        <List
-          query={api.useQuery("get", "/api/v1/applications")}
-          columns={columns}
-          rowKey={({ name }) => name}
-          empty={t("Jobs live in an application. Create the first one.")}
-          actions={actions}
-        />
-      </Card>
-    </Page>
+      add={<AddButton label={t("New application")} dialog={<ApplicationDialog />} />}
+      query={api.useQuery("get", "/api/v1/applications")}
+      columns={columns}
+      rowKey={({ name }) => name}
+      empty={t("Jobs live in an application. Create the first one.")}
+      actions={actions}
+    />
   );
 }

@@ -6,8 +6,8 @@ import { t } from "../text/text";
 import { AddButton, DeleteButton } from "../ui/buttons";
 import { FormDialog } from "../ui/dialogs";
 import { Choice, useFields, WholeInput } from "../ui/fields";
-import { List, type Column } from "../ui/List";
-import { Card, Page } from "../ui/Page";
+import type { Column } from "../ui/List";
+import { ListPage } from "../ui/ListPage";
 import { SecretNotice } from "./SecretNotice";
 
 type Token = Schema<"Token">;
@@ -52,26 +52,21 @@ function TokenDialog() {
 
 export function TokensPage() {
   return (
-    <Page
+    <ListPage
       title={t("API tokens")}
       about={t("For scripts and the command line, in place of a password.")}
-      actions={<AddButton label={t("New token")} dialog={<TokenDialog />} />}
-    >
-      <Card>
-        <List
-          query={api.useQuery("get", "/api/v1/tokens")}
-          columns={columns}
-          rowKey={({ id }) => id}
-          empty={t("There are no tokens yet.")}
-          actions={({ id, name }) => (
-            <DeleteButton
-              name={name}
-              text={t("Whatever uses this token is refused from now on.")}
-              action={() => http.DELETE("/api/v1/tokens/{token}", at({ token: id }))}
-            />
-          )}
+      add={<AddButton label={t("New token")} dialog={<TokenDialog />} />}
+      query={api.useQuery("get", "/api/v1/tokens")}
+      columns={columns}
+      rowKey={({ id }) => id}
+      empty={t("There are no tokens yet.")}
+      actions={({ id, name }) => (
+        <DeleteButton
+          name={name}
+          text={t("Whatever uses this token is refused from now on.")}
+          action={() => http.DELETE("/api/v1/tokens/{token}", at({ token: id }))}
         />
-      </Card>
-    </Page>
+      )}
+    />
   );
 }

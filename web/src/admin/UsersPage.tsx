@@ -7,8 +7,8 @@ import { t } from "../text/text";
 import { AddButton, DeleteButton, EditButton, IconButton } from "../ui/buttons";
 import { confirm, FormDialog } from "../ui/dialogs";
 import { Choice, NameInput, useFields } from "../ui/fields";
-import { List, type Column } from "../ui/List";
-import { Card, Page } from "../ui/Page";
+import type { Column } from "../ui/List";
+import { ListPage } from "../ui/ListPage";
 import { SecretNotice } from "./SecretNotice";
 
 type User = Schema<"User">;
@@ -113,20 +113,15 @@ export function UsersPage() {
     </>
   );
   return (
-    <Page
+    <ListPage
       title={t("Users")}
       about={t("Who may log in, with which role, to which applications.")}
-      actions={<AddButton label={t("New user")} dialog={<UserDialog />} />}
-    >
-      <Card>
-        <List
-          query={api.useQuery("get", "/api/v1/users")}
-          columns={columns}
-          rowKey={({ name }) => name}
-          empty={t("None")}
-          actions={actions}
-        />
-      </Card>
-    </Page>
+      add={<AddButton label={t("New user")} dialog={<UserDialog />} />}
+      query={api.useQuery("get", "/api/v1/users")}
+      columns={columns}
+      rowKey={({ name }) => name}
+      empty={t("None")}
+      actions={actions}
+    />
   );
 }

@@ -6,8 +6,8 @@ import { t } from "../text/text";
 import { AddButton, DeleteButton, EditButton } from "../ui/buttons";
 import { FormDialog } from "../ui/dialogs";
 import { Choice, NameInput, requireUnused, useFields, WholeInput } from "../ui/fields";
-import { List, type Column } from "../ui/List";
-import { Card, Page } from "../ui/Page";
+import type { Column } from "../ui/List";
+import { ListPage } from "../ui/ListPage";
 import { Changed } from "./Changed";
 
 type Cluster = Schema<"Cluster">;
@@ -119,23 +119,18 @@ export function ClustersPage() {
     </>
   );
   return (
-    <Page
+    <ListPage
       title={t("Clusters")}
       about={t("A job can run on one of these, as several workers.")}
-      actions={
+      add={
         mayAdminister &&
         query.data && <AddButton label={t("New cluster")} dialog={<ClusterDialog existing={query.data} />} />
       }
-    >
-      <Card>
-        <List
-          query={query}
-          columns={columns}
-          rowKey={({ name }) => name}
-          empty={t("There are no clusters yet, so jobs run on the server. An administrator can add one.")}
-          actions={mayAdminister && actions}
-        />
-      </Card>
-    </Page>
+      query={query}
+      columns={columns}
+      rowKey={({ name }) => name}
+      empty={t("There are no clusters yet, so jobs run on the server. An administrator can add one.")}
+      actions={mayAdminister && actions}
+    />
   );
 }

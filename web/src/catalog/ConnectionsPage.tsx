@@ -6,8 +6,8 @@ import { useApplication, useSession } from "../shell/session";
 import { t } from "../text/text";
 import { AddButton, DeleteButton, EditButton, IconButton } from "../ui/buttons";
 import { Notice, openDialog } from "../ui/dialogs";
-import { List, type Column } from "../ui/List";
-import { Card, Page } from "../ui/Page";
+import type { Column } from "../ui/List";
+import { ListPage } from "../ui/ListPage";
 import { Loaded, Outcome } from "../ui/states";
 import { Changed } from "./Changed";
 import { ConnectionDialog } from "./ConnectionDialog";
@@ -66,20 +66,15 @@ export function ConnectionsPage() {
     </>
   );
   return (
-    <Page
+    <ListPage
       title={t("Connections")}
       about={t("Addresses and logins that saved tables and the wizard use.")}
-      actions={mayEdit && <AddButton label={t("New connection")} dialog={<ConnectionDialog />} />}
-    >
-      <Card>
-        <List
-          query={useConnections(application)}
-          columns={columns}
-          rowKey={({ name }) => name}
-          empty={t("There are no connections yet.")}
-          actions={mayEdit && actions}
-        />
-      </Card>
-    </Page>
+      add={mayEdit && <AddButton label={t("New connection")} dialog={<ConnectionDialog />} />}
+      query={useConnections(application)}
+      columns={columns}
+      rowKey={({ name }) => name}
+      empty={t("There are no connections yet.")}
+      actions={mayEdit && actions}
+    />
   );
 }

@@ -1,16 +1,14 @@
 import { Alert, Badge, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { api, at, http, type Schema } from "../api/client";
-import { useApplication, useSession } from "../shell/session";
+import { useApplication } from "../shell/session";
 import { absent } from "../text/format";
 import { t } from "../text/text";
-import { AddButton, DeleteButton } from "../ui/buttons";
 import { FormDialog } from "../ui/dialogs";
 import { Choice, FileField, requireUnused, useFields } from "../ui/fields";
 import { base64, chosen, nameOf } from "../ui/files";
-import { List, type Column } from "../ui/List";
-import { Card, Page } from "../ui/Page";
-import { uploadColumns } from "./uploads";
+import type { Column } from "../ui/List";
+import { UploadsPage } from "./uploads";
 
 type Credential = Schema<"Credential">;
 type Kind = Credential["kind"];
@@ -25,10 +23,8 @@ const kinds: Record<Kind, string> = {
 };
 
 const columns: Column<Credential>[] = [
-  { title: t("Name"), cell: ({ name }) => <b>{name}</b> },
   { title: t("Type"), cell: ({ kind }) => <Badge>{kinds[kind]}</Badge> },
   { title: t("Principal"), cell: ({ principal }) => principal ?? absent },
-  ...uploadColumns,
 ];
 
 function likelyKind({ name }: File): Kind {
@@ -75,33 +71,16 @@ function UploadDialog({ existing }: { existing: Credential[] }) {
 
 export function CredentialsPage() {
   const application = useApplication();
-  const { mayAdminister } = useSession();
-  const query = api.useQuery("get", "/api/v1/applications/{application}/credentials", at({ application }));
-  const actions = ({ name }: Credential) => (
-    <DeleteButton
-      name={name}
-      text={t("Jobs that use it will fail at their next start.")}
-      action={() => http.DELETE(route, at({ application, name }))}
-    />
-  );
   return (
-    <Page
+    <UploadsPage
       title={t("Credentials")}
       about={t("A job that needs Kerberos or TLS, and names no files, uses these.")}
-      actions={
-        mayAdminister &&
-        query.data && <AddButton label={t("Upload a credential")} dialog={<UploadDialog existing={query.data} />} />
-      }
-    >
-      <Card>
-        <List
-          query={query}
-          columns={columns}
-          rowKey={({ name }) => name}
-          empty={t("There are no credentials yet. An administrator can upload a keytab, krb5.conf and stores.")}
-          actions={mayAdminister && actions}
-        />
-      </Card>
-    </Page>
+      empty={t("There are no credentials yet. An administrator can upload a keytab, krb5.conf and stores.")}
+      uploadLabel={t("Upload a credential")}
+      query={api.useQuery("get", "/api/v1/applications/{application}/credentials", at({ application }))}
+      columns={columns}
+      dialog={(existing) => <UploadDialog existing={existing} />}
+      remove={(name) => http.DELETE(route, at({ application, name }))}
+    />
   );
 }

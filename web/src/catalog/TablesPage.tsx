@@ -10,8 +10,8 @@ import { t } from "../text/text";
 import { AddButton, DeleteButton, EditButton, IconButton } from "../ui/buttons";
 import { FormDialog, Notice, openDialog } from "../ui/dialogs";
 import { requireUnused, useFields } from "../ui/fields";
-import { List, type Column } from "../ui/List";
-import { Card, Page } from "../ui/Page";
+import type { Column } from "../ui/List";
+import { ListPage } from "../ui/ListPage";
 import { Changed } from "./Changed";
 import { useConnections } from "./connections";
 
@@ -101,20 +101,15 @@ export function TablesPage() {
       <IconButton label={t("Show")} icon={Eye} onClick={() => show(table)} />
     );
   return (
-    <Page
+    <ListPage
       title={t("Tables")}
       about={t("Every job of this application can use these without declaring them.")}
-      actions={mayEdit && <AddButton label={t("New table")} dialog={<TableDialog />} />}
-    >
-      <Card>
-        <List
-          query={useTables(application)}
-          columns={columns}
-          rowKey={({ name }) => name}
-          empty={t("There are no saved tables yet.")}
-          actions={actions}
-        />
-      </Card>
-    </Page>
+      add={mayEdit && <AddButton label={t("New table")} dialog={<TableDialog />} />}
+      query={useTables(application)}
+      columns={columns}
+      rowKey={({ name }) => name}
+      empty={t("There are no saved tables yet.")}
+      actions={actions}
+    />
   );
 }

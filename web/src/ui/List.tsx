@@ -9,7 +9,7 @@ export interface Column<Row> {
   numeric?: boolean;
 }
 
-interface ListProps<Row> {
+export interface ListProps<Row> {
   query: Query<Row[]>;
   columns: Column<Row>[];
   rowKey: (row: Row, index: number) => Key;
