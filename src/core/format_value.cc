@@ -4,9 +4,13 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "core/find_byte.h"
 #include "core/utf8.h"
 
 namespace millrace {
@@ -15,12 +19,52 @@ namespace {
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 constexpr size_t kShownBytes = 80;
 
-void format_padded(int64_t value, size_t digits, Bytes& out) {
-  char* start = out.extend(digits);
-  for (size_t i = digits; i > 0; --i, value /= 10) {
-    start[i - 1] = static_cast<char>('0' + (value % 10));
+constexpr auto kDigitPairs = [] {
+  std::array<char, 200> pairs{};
+  for (size_t i = 0; i < 100; ++i) {
+    pairs[2 * i] = static_cast<char>('0' + (i / 10));
+    pairs[(2 * i) + 1] = static_cast<char>('0' + (i % 10));
+  }
+  return pairs;
+}();
+
+// Writes the last `digits` digits.
+[[gnu::always_inline]] inline void write_digits(uint64_t value, size_t digits, char* start) {
+  for (; digits >= 2; digits -= 2, value /= 100) {
+    std::memcpy(start + digits - 2, &kDigitPairs[2 * (value % 100)], 2);
+  }
+  if (digits == 1) {
+    *start = static_cast<char>('0' + (value % 10));
   }
 }
+
+void format_padded(uint64_t value, size_t digits, Bytes& out) { write_digits(value, digits, out.extend(digits)); }
+
+// Most doubles were written by someone, with few places. A double stands for at most one number of 15 digits, so if
+// that of eight places gives it back, those are its shortest digits. Requires a magnitude below 10^7.
+bool format_with_few_places(double value, Bytes& out) {
+  constexpr size_t kPlaces = 8;
+  constexpr uint64_t kUnit = 100'000'000;
+  const auto units = static_cast<int64_t>((std::abs(value) * kUnit) + 0.5);  // NOLINT(bugprone-incorrect-roundings)
+  if (static_cast<double>(units) / kUnit != std::abs(value)) {
+    return false;
+  }
+  if (std::signbit(value)) {
+    out.push_back('-');
+  }
+  format_integer(static_cast<int64_t>(units / kUnit), out);
+  char* point = out.extend(1 + kPlaces);
+  *point = '.';
+  write_digits(units % kUnit, kPlaces, point + 1);
+  size_t places = kPlaces;
+  while (places > 1 && point[places] == '0') {
+    --places;
+  }
+  out.resize(out.size() - (kPlaces - places));
+  return true;
+}
+
+Chunk is_control(Chunk chunk) { return (chunk >= 0) & (chunk < ' '); }
 
 void format_hex(char byte, Bytes& out) {
   out.push_back(kHexDigits[static_cast<unsigned char>(byte) >> 4]);
@@ -39,6 +83,9 @@ void format_any_floating(T value, Bytes& out) {
     return std::string_view(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), value, format...).ptr);
   };
   if (value == 0 || (std::abs(value) >= static_cast<T>(1e-3) && std::abs(value) < static_cast<T>(1e7))) {
+    if (std::is_same_v<T, double> && format_with_few_places(value, out)) {
+      return;
+    }
     const std::string_view text = print(std::chars_format::fixed);
     append(out, text);
     append(out, text.contains('.') ? "" : ".0");
@@ -106,8 +153,21 @@ void format_floating(double value, Bytes& out) { format_any_floating(value, out)
 void format_floating(float value, Bytes& out) { format_any_floating(value, out); }
 
 void format_decimal(Int128 unscaled, int scale, Bytes& out) {
-  std::array<char, 40> buffer{};
   const UInt128 magnitude = unscaled < 0 ? -static_cast<UInt128>(unscaled) : unscaled;
+  if (magnitude <= INT64_MAX && scale <= std::numeric_limits<int64_t>::digits10) [[likely]] {
+    const auto small = static_cast<uint64_t>(magnitude);
+    const auto unit = static_cast<uint64_t>(kPowersOfTen[scale]);
+    if (unscaled < 0) {
+      out.push_back('-');
+    }
+    format_integer(static_cast<int64_t>(small / unit), out);
+    if (scale > 0) {
+      out.push_back('.');
+      format_padded(small % unit, scale, out);
+    }
+    return;
+  }
+  std::array<char, 40> buffer{};
   const std::string_view digits(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), magnitude).ptr);
   const size_t fraction_digits = std::min<size_t>(digits.size(), scale);
   append(out, unscaled < 0 ? "-" : "");
@@ -122,26 +182,27 @@ void format_decimal(Int128 unscaled, int scale, Bytes& out) {
 void format_date(int32_t days, Bytes& out) {
   const CivilDate date = to_civil(days);
   if (date.year >= 0 && date.year <= 9999) {
-    format_padded(date.year, 4, out);
+    write_digits(date.year, 4, out.extend(4));
   } else {
     format_integer(date.year, out);  // An instant at the edge of the range, seen from another zone.
   }
-  out.push_back('-');
-  format_padded(date.month, 2, out);
-  out.push_back('-');
-  format_padded(date.day, 2, out);
+  char* rest = out.extend(6);
+  rest[0] = rest[3] = '-';
+  write_digits(date.month, 2, rest + 1);
+  write_digits(date.day, 2, rest + 4);
 }
 
 void format_time(int64_t nanos, int precision, Bytes& out) {
   const int64_t seconds = nanos / kNanosPerSecond;
-  format_padded(seconds / 3600, 2, out);
-  out.push_back(':');
-  format_padded(seconds / 60 % 60, 2, out);
-  out.push_back(':');
-  format_padded(seconds % 60, 2, out);
+  char* clock = out.extend(8);
+  clock[2] = clock[5] = ':';
+  write_digits(seconds / 3600, 2, clock);
+  write_digits(seconds / 60 % 60, 2, clock + 3);
+  write_digits(seconds % 60, 2, clock + 6);
   if (precision > 0) {
     out.push_back('.');
-    format_padded(nanos % kNanosPerSecond / static_cast<int64_t>(kPowersOfTen[9 - precision]), precision, out);
+    format_padded(static_cast<uint32_t>(nanos % kNanosPerSecond) / static_cast<uint32_t>(kPowersOfTen[9 - precision]),
+                  precision, out);
   }
 }
 
@@ -239,8 +300,11 @@ std::string show_value(const Column& column, size_t row) {
 }
 
 std::string escape_controls(std::string_view text) {
+  const bool valid = find_byte(text, 0, [](Chunk chunk) { return chunk < 0; }) == text.size() || is_utf8(text);
+  if (valid && find_byte(text, 0, [](Chunk chunk) { return is_control(chunk) | (chunk == 0x7F); }) == text.size()) {
+    return std::string(text);
+  }
   std::string escaped;
-  const bool valid = is_utf8(text);
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
     if (byte < ' ' || byte == 0x7F || (byte >= 0x80 && !valid)) {
@@ -270,12 +334,18 @@ void format_json_string(std::string_view text, Bytes& out) {
   constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
   constexpr std::string_view kLetters = "\"\\bfnrt";
   out.push_back('"');
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) >= ' ' && c != '"' && c != '\\') [[likely]] {
-      out.push_back(c);
-    } else if (const size_t known = kEscaped.find(c); known != std::string_view::npos) {
+  for (size_t at = 0; at < text.size();) {
+    const size_t stop =
+        find_byte(text, at, [](Chunk chunk) { return is_control(chunk) | (chunk == '"') | (chunk == '\\'); });
+    append(out, text.substr(at, stop - at));
+    if (stop == text.size()) {
+      break;
+    }
+    const char c = text[stop];
+    at = stop + 1;
+    if (const auto* known = std::ranges::find(kEscaped, c); known != kEscaped.end()) {
       out.push_back('\\');
-      out.push_back(kLetters[known]);
+      out.push_back(kLetters[known - kEscaped.begin()]);
     } else {
       append(out, c < 16 ? "\\u000" : "\\u001");
       out.push_back("0123456789ABCDEF"[c % 16]);  // Upper case, as Flink writes it.

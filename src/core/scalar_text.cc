@@ -29,6 +29,10 @@ void format_scientific(Int128 unscaled, int scale, Bytes& out) {
   // Dividing 128 bits is slow.
   unscaled =
       static_cast<int64_t>(unscaled) == unscaled ? drop_zeros(static_cast<int64_t>(unscaled)) : drop_zeros(unscaled);
+  if (scale >= 0 && scale <= -kLeastPlainExponent) [[likely]] {
+    format_decimal(unscaled, scale, out);
+    return;
+  }
   const auto digits = static_cast<int>(std::ranges::upper_bound(kPowersOfTen, unscaled < 0 ? -unscaled : unscaled) -
                                        kPowersOfTen.begin());
   const int exponent = digits - 1 - scale;
@@ -43,7 +47,8 @@ void format_scientific(Int128 unscaled, int scale, Bytes& out) {
 
 void format_short_time(int64_t nanos, Bytes& out) {
   const bool whole = nanos % kNanosPerSecond == 0;
-  format_time(nanos, whole ? 0 : 9, out);
+  const int places = nanos % 1'000'000 == 0 ? 3 : 9;
+  format_time(nanos, whole ? 0 : places, out);
   if (!whole) {
     drop_trailing_zeros(out);
   }

@@ -30,13 +30,18 @@ std::string TextTable::rule() const {
 
 std::string TextTable::take_rows() {
   std::string out = header_taken_ ? "" : rule();
-  for (size_t i = 0; i < cells_.size(); ++i) {
-    const size_t column = i % widths_.size();
-    const std::string padding(widths_[column] - std::min(widths_[column], cells_[i].width), ' ');
-    const bool right = right_aligned_[column];
-    absl::StrAppend(&out, "| ", right ? padding : "", cells_[i].text, right ? "" : padding, " ");
-    if (column + 1 == widths_.size()) {
-      absl::StrAppend(&out, "|\n", std::exchange(header_taken_, true) ? "" : rule());
+  for (size_t column = 0; const Cell& cell : cells_) {
+    const size_t padding = widths_[column] - std::min(widths_[column], cell.width);
+    const size_t start = out.size();
+    out.append(cell.text.size() + padding + 3, ' ');
+    out[start] = '|';
+    cell.text.copy(&out[start + 2 + (right_aligned_[column] ? padding : 0)], cell.text.size());
+    if (++column == widths_.size()) {
+      column = 0;
+      out += "|\n";
+      if (!std::exchange(header_taken_, true)) {
+        out += rule();
+      }
     }
   }
   cells_.clear();

@@ -1,16 +1,20 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <bit>
+#include <charconv>
 #include <cmath>
 #include <random>
 
 #include "absl/time/time.h"
 #include "core/compare.h"
+#include "core/decimal.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
 #include "core/regex.h"
 #include "core/suggest.h"
 #include "core/time_zone.h"
+#include "core/utf8.h"
 
 namespace millrace {
 namespace {
@@ -39,6 +43,40 @@ TEST(Values, DoublesAreSpelledAsInJava) {
   EXPECT_EQ(text_of_double(4.9e-324), "4.9E-324");
   EXPECT_EQ(text_of_double(-0.0), "-0.0");
   EXPECT_EQ(text_of_double(-INFINITY), "-Infinity");
+}
+
+TEST(Values, DoublesOfFewPlacesHaveTheirShortestDigits) {
+  std::mt19937_64 random(1);
+  for (int i = 0; i < 20'000; ++i) {
+    const auto digits = static_cast<int64_t>(random() % static_cast<uint64_t>(kPowersOfTen[1 + (i % 17)]));
+    const double value = static_cast<double>(i % 2 == 0 ? digits : -digits) / static_cast<double>(kPowersOfTen[i % 11]);
+    std::array<char, 40> buffer{};
+    const std::string shortest(buffer.data(),
+                               std::to_chars(buffer.begin(), buffer.end(), value, std::chars_format::fixed).ptr);
+    if (std::abs(value) >= 1e-3 && std::abs(value) < 1e7) {
+      ASSERT_EQ(text_of_double(value), shortest.contains('.') ? shortest : shortest + ".0");
+    }
+  }
+  EXPECT_EQ(text_of_double(-0.0), "-0.0");
+  EXPECT_EQ(text_of_double(9999999.99999999), "9999999.99999999");
+}
+
+TEST(Values, DecimalsKeepTheirZerosOnBothSidesOf64Bits) {
+  EXPECT_EQ(text_of(format_decimal, Int128{-5}, 3), "-0.005");
+  EXPECT_EQ(text_of(format_decimal, Int128{0}, 0), "0");
+  EXPECT_EQ(text_of(format_decimal, Int128{INT64_MAX}, 18), "9.223372036854775807");
+  EXPECT_EQ(text_of(format_decimal, Int128{INT64_MAX}, 19), "0.9223372036854775807");
+  EXPECT_EQ(text_of(format_decimal, Int128{INT64_MIN}, 1), "-922337203685477580.8");
+}
+
+TEST(Values, EscapesAreFoundAtEveryPlace) {
+  for (size_t place = 0; place <= 40; ++place) {
+    const std::string before(place, 'a');
+    const std::string after = std::string(40 - place, 'b') + "中";
+    EXPECT_EQ(text_of(format_json_string, before + "\n\"" + after), "\"" + before + "\\n\\\"" + after + "\"");
+    EXPECT_EQ(escape_controls(before + "\x7f" + after), before + "\\x7f" + after);
+    EXPECT_EQ(display_width(before + "文é" + after), 45U);
+  }
 }
 
 TEST(Values, TextReadsBack) {

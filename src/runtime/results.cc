@@ -134,19 +134,24 @@ class Table final : public ResultSink {
         table_.add(short_name(batch.kinds[row]));
       }
       for (size_t column = 0; column < batch.columns.size(); ++column) {
-        table_.add(cell_of(batch, column, row));
+        const std::string_view cell = cell_of(batch, column, row);
+        table_.add(cell);
+        bytes_ += cell.size() + sizeof(std::string);
       }
     }
     rows_ += batch.rows();
-    if (rows_ > rows_to_measure_) {
+    if (rows_ > rows_to_measure_ || bytes_ > kBytesToMeasure) {
       write_stdout(table_.take_rows());
     }
   }
 
  private:
+  static constexpr size_t kBytesToMeasure = 8 * kBatchBytes;
+
   bool with_op_;  // Whether the kind of each change stands before its values.
   size_t rows_to_measure_;
   size_t rows_ = 0;
+  size_t bytes_ = 0;
   TextTable table_;
 };
 

@@ -137,7 +137,7 @@ class CsvDecoder final : public Decoder {
     size_t index = 0;
     do {
       const std::string_view text = scanner_.next();
-      if (Column* column = targets_[index]; column != nullptr && (check_values_ || !append_usual(*column, text))) {
+      if (Column* column = targets_[index]; column != nullptr && (needs_checks(text) || !append_usual(*column, text))) {
         append_field(*column, text, index);
       }
     } while (++index < count && !scanner_.line_ended());
@@ -146,6 +146,11 @@ class CsvDecoder final : public Decoder {
     } else if (!scanner_.line_ended()) [[unlikely]] {
       skip_extra_fields();
     }
+  }
+
+  // Whether the text may be broken, or mean NULL.
+  bool needs_checks(std::string_view text) const {
+    return check_values_ && (check_utf8_ || text.empty() || text == options_.dialect.null_literal);
   }
 
   void append_field(Column& column, std::string_view text, size_t index) {

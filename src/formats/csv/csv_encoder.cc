@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/chunk.h"
+#include "core/find_byte.h"
 #include "core/format_value.h"
 
 namespace millrace::csv {
@@ -78,8 +79,10 @@ class CsvEncoder final : public Encoder {
     if (!null_.empty() && text == null_) [[unlikely]] {
       return true;  // Unlike in Flink, which would read it back as NULL.
     }
+    // A UTF-16 unit takes three bytes at most.
     if (text.size() > kLongestBare &&
-        (!holds(text, [](Chunk chunk) { return chunk < 0; }) || utf16_length(text) > kLongestBare)) {
+        (text.size() > 3 * kLongestBare || !holds(text, [](Chunk chunk) { return chunk < 0; }) ||
+         utf16_length(text) > kLongestBare)) {
       return true;
     }
     if (highest_unsafe_.size() > 1) [[unlikely]] {
@@ -100,13 +103,14 @@ class CsvEncoder final : public Encoder {
     const auto quote = static_cast<signed char>(quote_);
     const auto escape = static_cast<signed char>(dialect_.escape.value_or(quote_));
     out.push_back(quote_);
-    if (holds(text, [&](Chunk chunk) { return (chunk == quote) | (chunk == escape); })) {
-      for (const char c : text) {
-        out.append_copies(c == quote || c == escape ? 2 : 1, c);
+    const auto is_doubled = [&](Chunk chunk) { return (chunk == quote) | (chunk == escape); };
+    if (holds(text, is_doubled)) {
+      for (size_t stop = 0; (stop = find_byte(text, 0, is_doubled)) < text.size(); text.remove_prefix(stop + 1)) {
+        append_padded(out, text.substr(0, stop + 1));
+        out.push_back(text[stop]);
       }
-    } else {
-      append_padded(out, text);
     }
+    append_padded(out, text);
     out.push_back(quote_);
   }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/find_byte.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
 
@@ -72,11 +73,20 @@ std::string_view FieldScanner::next_unusual() {
   if (trim_spaces_) {
     skip_blanks();
   }
-  quoted_ = dialect_.quote == *at_;
-  quoted_ ? read_quoted() : read_unquoted();
+  if (dialect_.quote == *at_) {
+    const std::string_view field = read_quoted();
+    last_quoted_ = field.data();
+    return field;
+  }
+  last_quoted_ = nullptr;
+  read_unquoted();
+  const std::string_view field = finish_field();
+  return trim_spaces_ ? trim(field) : field;
+}
+
+std::string_view FieldScanner::finish_field() {
   field_.push_back('\n');
-  const std::string_view field(field_.data(), field_.size() - 1);
-  return trim_spaces_ && !quoted_ ? trim(field) : field;
+  return {field_.data(), field_.size() - 1};
 }
 
 void FieldScanner::read_unquoted() {
@@ -91,10 +101,16 @@ void FieldScanner::read_unquoted() {
   }
 }
 
-void FieldScanner::read_quoted() {
+std::string_view FieldScanner::read_quoted() {
   const char* first = at_++;
   while (true) {
-    const char* stop = std::find_if(at_, end_, [&](char c) { return c == quote_ || dialect_.escape == c; });
+    const char* stop = at_ + find_quote_or_escape({at_, end_}, 0);
+    // Text without a doubled quote or an escape is taken as it lies.
+    if (at_ == first + 1 && plain_ && stop < end_ && *stop == quote_ && (stop[1] == delimiter_ || stop[1] == '\n')) {
+      line_ended_ = stop[1] == '\n';
+      at_ = stop + 2;
+      return {first + 1, stop};
+    }
     append(field_, {at_, stop});
     at_ = stop;
     if (at_end()) {
@@ -116,6 +132,7 @@ void FieldScanner::read_quoted() {
                                            "; double each quote within a field, or set 'csv.escape-character'",
                                            kQuotesAsText)};
   }
+  return finish_field();
 }
 
 void FieldScanner::read_escape() {
@@ -129,12 +146,17 @@ void FieldScanner::read_escape() {
   ++at_;
 }
 
+size_t FieldScanner::find_quote_or_escape(std::string_view text, size_t at) const {
+  const auto quote = static_cast<signed char>(quote_);
+  const auto escape = static_cast<signed char>(dialect_.escape.value_or(quote_));
+  return find_byte(text, at, [&](Chunk chunk) { return (chunk == quote) | (chunk == escape); });
+}
+
 size_t FieldScanner::find_closing_quote(std::string_view text, size_t at) const {
-  for (++at; at < text.size(); ++at) {
+  for (++at; (at = find_quote_or_escape(text, at)) < text.size(); at += 2) {
     if (text[at] == quote_ && !text.substr(at + 1).starts_with(quote_)) {
       return at;
     }
-    at += text[at] == quote_ || dialect_.escape == text[at] ? 1 : 0;
   }
   return kNone;
 }
@@ -151,7 +173,8 @@ size_t FieldScanner::find_record_end(std::string_view text, bool complete) const
     return std::find_if_not(text.begin() + at, text.end(), [&](char c) { return is_blank(c); }) - text.begin();
   };
   const auto is_separator = [&](size_t at) {
-    return at == text.size() || is_line_end(text[at]) || text.substr(at).starts_with(dialect_.delimiter);
+    return at == text.size() || is_line_end(text[at]) ||
+           (text[at] == delimiter_ && (plain_ || text.substr(at).starts_with(dialect_.delimiter)));
   };
   for (size_t at = allow_comments_ ? after_blanks(0) : 0; at < text.size();) {
     at = trim_spaces_ ? after_blanks(at) : at;
@@ -165,7 +188,7 @@ size_t FieldScanner::find_record_end(std::string_view text, bool complete) const
       }
       at = closing + 1;
     }
-    while (!is_separator(at)) {
+    while (!is_separator(at = find_byte(text, at, [&](Chunk chunk) { return is_special(chunk); }))) {
       at = std::min(at + (dialect_.escape == text[at] ? 2 : 1), text.size());
     }
     if (text.substr(at).starts_with('\n')) {

@@ -25,6 +25,7 @@ class FieldScanner {
   void open(std::string_view record) {
     at_ = record.begin();
     end_ = record.end();
+    last_quoted_ = nullptr;
   }
   bool at_end() const { return at_ >= end_; }
   const char* position() const { return at_; }
@@ -49,7 +50,7 @@ class FieldScanner {
     return next_unusual();
   }
   // Whether the last field, which is `field`, stood in quotes.
-  bool was_quoted(std::string_view field) const { return quoted_ && field.data() == field_.data(); }
+  bool was_quoted(std::string_view field) const { return field.data() == last_quoted_; }
   // Whether the last field was the last of its line.
   bool line_ended() const { return line_ended_; }
 
@@ -57,23 +58,27 @@ class FieldScanner {
   size_t find_record_end(std::string_view text, bool complete) const;
 
  private:
+  Chunk is_special(Chunk chunk) const {
+    return (chunk == delimiters_) | (chunk == escapes_) | (chunk == '\n') | (chunk == '\r');
+  }
   const char* find_special(const char* p) const {
     for (;; p += kChunkBytes) {
-      const Chunk chunk = load_chunk(p);
-      const Matches special((chunk == delimiters_) | (chunk == escapes_) | (chunk == '\n') | (chunk == '\r'));
+      const Matches special(is_special(load_chunk(p)));
       if (special.any()) {
         return p + special.first();
       }
     }
   }
   std::string_view next_unusual();
-  void read_quoted();
+  std::string_view read_quoted();
+  std::string_view finish_field();
   void read_unquoted();
   void read_escape();
   void skip_blanks();
   bool take_separator();
   bool is_blank(char c) const { return static_cast<unsigned char>(c) <= ' ' && c != delimiter_ && !is_line_end(c); }
   static bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+  size_t find_quote_or_escape(std::string_view text, size_t at) const;
   size_t find_closing_quote(std::string_view text, size_t at) const;
 
   Dialect dialect_;
@@ -89,7 +94,7 @@ class FieldScanner {
   const char* at_ = nullptr;
   const char* end_ = nullptr;
   bool line_ended_ = false;
-  bool quoted_ = false;  // Of the text in field_.
+  const char* last_quoted_ = nullptr;  // The text of the last unusual field, if it stood in quotes.
   Bytes field_;
 };
 

@@ -16,7 +16,7 @@ Parsed append_scalar(Column& column, std::string_view text);
 // What to say of a text that append_scalar() has refused, such as "'x' cannot be read as INT: expected a whole number".
 std::string explain_mismatch(const Type& type, std::string_view text, Parsed parsed);
 
-// The next three take text that is padded as FieldScanner's is, in its usual spelling. They return false for any other.
+// The next four take text that is padded as FieldScanner's is, in its usual spelling. They return false for any other.
 
 template <typename T>
 [[gnu::always_inline]] inline bool append_usual_integer(Column& column, std::string_view text) {
@@ -42,6 +42,17 @@ template <typename T>
   return true;
 }
 
+[[gnu::always_inline]] inline bool append_usual_timestamp(Column& column, std::string_view text) {
+  const char* p = text.begin();
+  Timestamp value;
+  if (scan_timestamp(PaddedText(), p, TimeSyntax::kSql, value) != Parsed::kOk || p != text.end()) [[unlikely]] {
+    return false;
+  }
+  value.nanos = truncate_nanos(value.nanos, column.type().precision());
+  column.append(value);
+  return true;
+}
+
 [[gnu::always_inline]] inline bool append_usual(Column& column, std::string_view text) {
   switch (column.type().id()) {
     case TypeId::kChar:
@@ -57,6 +68,8 @@ template <typename T>
       return append_usual_number<double>(column, text);
     case TypeId::kDecimal:
       return append_usual_number<Int128>(column, text, column.type().precision(), column.type().scale());
+    case TypeId::kTimestamp:
+      return append_usual_timestamp(column, text);
     default:
       return false;
   }

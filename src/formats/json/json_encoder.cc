@@ -5,29 +5,35 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "core/chunk.h"
+#include "core/find_byte.h"
 #include "core/format_value.h"
 
 namespace millrace::json {
 namespace {
 
-bool starts_four_bytes(char byte) { return static_cast<unsigned char>(byte) >= 0xF0; }
+constexpr auto kFourByteLead = static_cast<signed char>(0xF0);
+
+size_t find_four_bytes(std::string_view text, size_t at) {
+  return find_byte(text, at, [](Chunk chunk) { return (chunk >= kFourByteLead) & (chunk < 0); });
+}
 
 // Flink writes a character beyond U+FFFF, such as an emoji, as two escapes.
 void write_escaped(std::string_view text, Bytes& out) {
-  if (std::ranges::none_of(text, starts_four_bytes)) {
+  if (find_four_bytes(text, 0) == text.size()) {
     format_json_string(text, out);
     return;
   }
   Bytes plain;
   format_json_string(text, plain);
   for (size_t at = 0; at < plain.size(); ++at) {
-    if (!starts_four_bytes(plain[at]) || at + 4 >= plain.size()) {
-      out.push_back(plain[at]);
-      continue;
+    const size_t stop = find_four_bytes(view(plain), at);
+    const bool is_whole = stop + 4 < plain.size();
+    append(out, view(plain).substr(at, is_whole ? stop - at : std::string_view::npos));
+    if (!is_whole) {
+      return;
     }
+    at = stop;
     uint32_t code = plain[at] & 0x07;
     for (int i = 0; i < 3; ++i) {
       code = (code << 6) | (plain[++at] & 0x3F);
@@ -35,14 +41,15 @@ void write_escaped(std::string_view text, Bytes& out) {
     code -= 0x10000;
     for (const uint32_t unit : {0xD800 + (code >> 10), 0xDC00 + (code & 0x3FF)}) {
       append(out, "\\u");
-      append(out, absl::AsciiStrToUpper(absl::StrCat(absl::Hex(unit))));
+      for (int shift = 12; shift >= 0; shift -= 4) {
+        out.push_back("0123456789ABCDEF"[(unit >> shift) % 16]);
+      }
     }
   }
 }
 
 // For the text of a column, which is padded.
 void write_string(std::string_view text, Bytes& out) {
-  constexpr auto kFourByteLead = static_cast<signed char>(0xF0);
   if (holds(text, [](Chunk chunk) {
         return ((chunk >= kFourByteLead) & (chunk < ' ')) | (chunk == '"') | (chunk == '\\');
       })) {
