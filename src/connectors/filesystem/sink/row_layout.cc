@@ -181,16 +181,19 @@ void RowLayout::append(std::span<const Batch> batches, Stage& stage) {
     stored.push_back(stored_columns(batch));
   }
   Batch chosen(stored_);
+  records_.clear();
   for (const auto& [path, rows_by_batch] : partitions) {
-    records_.clear();
     for (const auto& [index, rows] : rows_by_batch) {
       const bool whole = rows.size() == stored[index].rows();
       if (!whole) {
         chosen.assign_rows(stored[index], rows);
       }
       add_records(whole ? stored[index] : chosen);
+      if (records_.data().size() >= kBatchBytes || index == rows_by_batch.rbegin()->first) {
+        stage.append(path, records_, view(first_frame_));
+        records_.clear();
+      }
     }
-    stage.append(path, records_, view(first_frame_));
   }
 }
 

@@ -159,6 +159,9 @@ class Writer final : public ParquetWriter {
   }
 
  private:
+  static constexpr int64_t kBytesOfAllDictionaries = int64_t{16} << 20;
+  static constexpr int64_t kLeastDictionaryBytes = 4096;
+
   std::shared_ptr<parquet::WriterProperties> properties() const {
     using parquet::Compression;
     const std::map<std::string_view, Compression::type> codecs{{"UNCOMPRESSED", Compression::UNCOMPRESSED},
@@ -170,6 +173,9 @@ class Writer final : public ParquetWriter {
                                                                {"BROTLI", Compression::BROTLI}};
     parquet::WriterProperties::Builder builder;
     builder.compression(codecs.at(settings_.compression))->data_pagesize(settings_.page_bytes)->enable_page_checksum();
+    // Every column's dictionary is held at once, at several times its size, so many columns get smaller ones.
+    builder.dictionary_pagesize_limit(std::clamp(kBytesOfAllDictionaries / std::max<int64_t>(std::ssize(leaves_), 1),
+                                                 kLeastDictionaryBytes, parquet::DEFAULT_DICTIONARY_PAGE_SIZE_LIMIT));
     return (settings_.dictionary ? builder.enable_dictionary() : builder.disable_dictionary())->build();
   }
 
