@@ -20,7 +20,7 @@ UNITS = ("CPU ms, a tenth", "CPU ms, all", "CPU ns per byte of JSON", "peak MiB"
 NAME = "data_shapes"
 MOST_POSTGRES_COLUMNS = 1600
 DEPTH = 20
-CHINESE = "订单已发货，请注意查收。"  # noqa: RUF001
+CHINESE = "订单已发货，请注意查收。"
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,9 @@ def values(count: int) -> str:
 
 
 def shared_view(count: int) -> str:
-    view = f"CREATE VIEW v AS SELECT id, JSON_VALUE({DOCUMENT}, '$.user.name') AS name FROM src;\n"
+    view = (
+        f"CREATE VIEW v AS SELECT id, JSON_VALUE({DOCUMENT}, '$.user.name') AS name FROM src WHERE MOD(id, 10) > 0;\n"
+    )
     queries = [f"SELECT id, name FROM v WHERE name LIKE '%{i}'" for i in range(count)]
     return source(100_000) + view + statement_set(queries, "id BIGINT, name STRING")
 

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "core/format_value.h"
+#include "functions/kernel_settings.h"
+#include "functions/large_results.h"
 
 namespace millrace {
 namespace {
@@ -58,7 +60,7 @@ Call::Call(const Expression& expression)
       column_(expression.column),
       literal_(expression.literal),
       function_(expression.function),
-      kernel_(function_ ? function_->kernel : nullptr),
+      kernel_(function_ ? bare_kernel(*function_) : nullptr),
       arguments_(expression.arguments.begin(), expression.arguments.end()),
       output_(function_ ? expression.type : Type()) {}
 
@@ -128,6 +130,7 @@ void Call::fail(size_t row, std::string reason) {
 }
 
 void Call::fail_if_too_long(size_t row) {
+  RefuseLargeResults::refuse_if_asked();
   const size_t begin = output_.offsets()[row];
   if (!output_.is_null(row) && !has_room(output_.data(), output_.data().size() - begin)) {
     output_.data().resize(begin);

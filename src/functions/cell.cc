@@ -2,6 +2,9 @@
 
 #include <cstring>
 
+#include "functions/call.h"
+#include "functions/large_results.h"
+
 namespace millrace {
 namespace {
 
@@ -87,6 +90,10 @@ void append_cells(std::span<const Cell> cells, Column& out) {
       out.append_bytes(cell.column->bytes(cell.row));
     } else {
       out.append_range(*cell.column, cell.row, 1);
+    }
+    // One large value may be picked for every row.
+    if ((is_bytes ? out.data().size() : out.byte_size()) > kLongestString) [[unlikely]] {
+      RefuseLargeResults::refuse_if_asked();
     }
   }
 }

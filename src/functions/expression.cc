@@ -12,6 +12,7 @@
 #include "core/sql_quoting.h"
 #include "functions/call.h"
 #include "functions/characters.h"
+#include "functions/clauses.h"
 #include "functions/function_registry.h"
 
 namespace millrace {
@@ -84,6 +85,10 @@ std::string render_call(const BoundFunction& function, const Type& type, std::sp
   const std::string& name = function.name;
   switch (function.notation) {
     case Notation::kFunction:
+      if (const size_t mark = name.find(kArgumentsMark); mark != std::string::npos) {
+        return absl::StrCat(name.substr(0, mark), "(", absl::StrJoin(arguments, ", "),
+                            name.substr(mark + kArgumentsMark.size()));
+      }
       break;
     case Notation::kOperator:
       if (arguments.size() == 1) {

@@ -2,13 +2,18 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "functions/evaluator.h"
+#include "operators/bounded_evaluation.h"
+#include "operators/shared_values.h"
 #include "planner/expression_walk.h"
 
 namespace millrace {
 namespace {
+
+constexpr size_t kMaxComputedBytes = 16 * kBatchBytes;
 
 // Some rows of a batch, for expressions to read. The columns that they do not read are left empty.
 class Selection {
@@ -61,29 +66,98 @@ class Calc : public Operator {
     if (calc.filter) {
       filter_.emplace(*calc.filter);
     }
+    for (const Expression& projection : calc.projections) {
+      is_computed_.push_back(projection.kind != Expression::Kind::kColumn);
+    }
   }
 
-  const Batch& process(const Batch& input, RowErrors& errors) override {
-    if (filter_) {
-      keep_true(*filter_->evaluate(input, "", errors), kept_, std::identity());
+  const Batch& process(const Batch& input, RowErrors& errors) final {
+    divisible_ = input.rows() > 0 && is_divisible(input);
+    if (divisible_ && input.rows() > most_rows_) {
+      throw TooManyMatches();
     }
-    const Batch& rows = filter_ ? projected_.of(input, kept_) : input;
-    for (size_t i = 0; i < projections_.size(); ++i) {
-      output_.columns[i] = projections_[i].evaluate(rows, schema_[i].name, errors);
+    computed_bytes_ = 0;
+    try {
+      compute(input, errors);
+    } catch (const TooManyMatches&) {
+      most_rows_ = input.rows() - 1;
+      throw;
     }
-    take_row_headers(rows, output_);
+    if (most_rows_ != SIZE_MAX) {
+      const size_t fitting = input.rows() * kMaxComputedBytes / std::max<size_t>(computed_bytes_, 1);
+      most_rows_ = fitting > 2 * kBatchRecords ? SIZE_MAX : fitting;
+    }
     return output_;
   }
 
+ protected:
+  // Fills output_.
+  virtual void compute(const Batch& input, RowErrors& errors) {
+    const Batch& rows = filter_ ? select(input, *test(input, errors)) : input;
+    for (size_t i = 0; i < projections_.size(); ++i) {
+      project(i, rows, errors);
+    }
+    take_row_headers(rows, output_);
+  }
+
+  virtual const Batch& select(const Batch& input, const Column& verdicts) {
+    keep_true(verdicts, kept_, std::identity());
+    return projected_.of(input, kept_);
+  }
+
  private:
+  friend class SharingCalc;
   friend class UpsertCalc;
+
+  ColumnPtr test(const Batch& rows, RowErrors& errors) {
+    return evaluate_bounded(*filter_, rows, divisible_, "", errors);  // NOLINT(bugprone-unchecked-optional-access)
+  }
+
+  void project(size_t column, const Batch& rows, RowErrors& errors) {
+    output_.columns[column] = evaluate_bounded(projections_[column], rows, divisible_, schema_[column].name, errors);
+    computed_bytes_ += is_computed_[column] ? output_.column(column).byte_size() : 0;
+    if (divisible_ && computed_bytes_ > kMaxComputedBytes) {
+      throw TooManyMatches();
+    }
+  }
 
   Schema schema_;
   std::optional<Evaluator> filter_;
   std::vector<Evaluator> projections_;
+  std::vector<bool> is_computed_;
   Selection projected_;
   PodVector<uint32_t> kept_;
   Batch output_;
+  bool divisible_ = false;
+  size_t computed_bytes_ = 0;
+  size_t most_rows_ = SIZE_MAX;  // Once a batch has been too large, spares computing others that would be.
+};
+
+class SharingCalc final : public Calc {
+ public:
+  SharingCalc(const CalcNode& calc, const Schema& input, const Schema& output, std::shared_ptr<SharedValues> shared,
+              size_t member)
+      : Calc(calc, input, output), shared_(std::move(shared)), member_(member) {}
+
+  void roll_back() override { shared_->forget(); }
+
+ protected:
+  void compute(const Batch& input, RowErrors& errors) override {
+    shared_->begin(member_);
+    Calc::compute(input, errors);
+  }
+
+  const Batch& select(const Batch& input, const Column& verdicts) override {
+    const Batch& rows = Calc::select(input, verdicts);
+    if (&rows != &input) {
+      shared_->narrow(kept_);
+    }
+    return rows;
+  }
+
+ private:
+  std::shared_ptr<SharedValues> shared_;
+  size_t member_;
 };
 
 // Keeps every row. One that the filter removes becomes a delete, and a delete has values only in the key's columns.
@@ -95,12 +169,13 @@ class UpsertCalc final : public Calc {
         tested_(input, calc.filter ? std::span(&*calc.filter, 1) : std::span<const Expression>()),
         spread_(output) {}
 
-  const Batch& process(const Batch& input, RowErrors& errors) override {
+ protected:
+  void compute(const Batch& input, RowErrors& errors) override {
     find_living_rows(input, errors);
     const Batch& living = projected_.of(input, kept_);
     for (size_t i = 0; i < projections_.size(); ++i) {
       const bool has_all_rows = is_key_[i] || living.rows() == input.rows();
-      output_.columns[i] = projections_[i].evaluate(has_all_rows ? input : living, schema_[i].name, errors);
+      project(i, has_all_rows ? input : living, errors);
       if (!has_all_rows) {
         spread(*output_.columns[i], input.rows(), *spread_.columns[i]);
         output_.columns[i] = spread_.columns[i];
@@ -111,7 +186,6 @@ class UpsertCalc final : public Calc {
     for (const uint32_t row : kept_) {
       output_.kinds[row] = input.kinds[row];
     }
-    return output_;
   }
 
  private:
@@ -123,7 +197,7 @@ class UpsertCalc final : public Calc {
       }
     }
     if (filter_) {
-      const ColumnPtr verdicts = filter_->evaluate(tested_.of(input, kept_), "", errors);
+      const ColumnPtr verdicts = test(tested_.of(input, kept_), errors);
       keep_true(*verdicts, kept_, [&](uint32_t i) { return kept_[i]; });
     }
   }
@@ -153,6 +227,11 @@ std::unique_ptr<Operator> make_calc(const CalcNode& calc, const Schema& input, c
     return std::make_unique<UpsertCalc>(calc, input, output);
   }
   return std::make_unique<Calc>(calc, input, output);
+}
+
+std::unique_ptr<Operator> make_sharing_calc(const CalcNode& calc, const Schema& input, const Schema& output,
+                                            std::shared_ptr<SharedValues> family, size_t member) {
+  return std::make_unique<SharingCalc>(calc, input, output, std::move(family), member);
 }
 
 void check_not_null(const Schema& schema, std::span<const size_t> key, const Batch& batch, RowErrors& errors) {

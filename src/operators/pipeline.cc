@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "connectors/lookup/fetcher.h"
 #include "operators/calc.h"
 #include "operators/lookup_join.h"
+#include "operators/shared_values.h"
 #include "operators/surviving_match.h"
 #include "operators/table_function.h"
 #include "operators/upserts.h"
@@ -56,6 +58,42 @@ Pipeline::Pipeline(const JobPlan& plan, size_t source, SharedState& shared) : sh
       }
     }
   }
+  add_families(plan);
+}
+
+// Gives their operators to the Calcs that have none yet.
+void Pipeline::add_families(const JobPlan& plan) {
+  struct Family {
+    std::vector<FamilyMember> members;
+    std::vector<size_t> steps;
+  };
+  struct Place {
+    size_t family;  // The step whose batch it gets.
+    std::optional<size_t> member;
+  };
+  std::map<size_t, Family> families;
+  std::vector<Place> places;
+  for (const Step& step : steps_) {
+    const auto* calc = std::get_if<CalcNode>(&plan.nodes[step.node].operation);
+    if (calc == nullptr || step.operation) {
+      places.push_back({.family = places.size()});
+      continue;
+    }
+    const Place input = places[step.input];
+    Family& family = families[input.family];
+    family.steps.push_back(places.size());
+    places.push_back({.family = input.family, .member = family.members.size()});
+    family.members.push_back({.calc = *calc, .parent = input.member});
+  }
+  for (auto& [first, family] : families) {
+    const auto shared = std::make_shared<SharedValues>(family.members);
+    for (size_t i = 0; i < family.steps.size(); ++i) {
+      Step& step = steps_[family.steps[i]];
+      const PlanNode& node = plan.nodes[step.node];
+      step.operation =
+          make_sharing_calc(family.members[i].calc, plan.nodes[node.inputs.front()].schema, node.schema, shared, i);
+    }
+  }
 }
 
 void Pipeline::add_step(const JobPlan& plan, size_t node, size_t input) {
@@ -74,14 +112,14 @@ void Pipeline::add_step(const JobPlan& plan, size_t node, size_t input) {
   steps_.push_back(std::move(step));
 }
 
-// Null for a node that passes its rows on as they are.
+// Null for a node that passes its rows on as they are, and for those that add_families() serves.
 std::unique_ptr<Operator> Pipeline::make_operator(const JobPlan& plan, size_t node) {
   const auto& [operation, inputs, schema] = plan.nodes[node];
-  if (const auto* calc = std::get_if<CalcNode>(&operation)) {
-    if (reads_watermark(*calc)) {
-      watermarks_ = watermarks_ ? watermarks_ : std::make_shared<RowWatermarks>();
-      return make_watermark_calc(*calc, plan.nodes[inputs.front()].schema, schema, *watermarks_);
-    }
+  if (const auto* calc = std::get_if<CalcNode>(&operation); calc != nullptr && reads_watermark(*calc)) {
+    watermarks_ = watermarks_ ? watermarks_ : std::make_shared<RowWatermarks>();
+    return make_watermark_calc(*calc, plan.nodes[inputs.front()].schema, schema, *watermarks_);
+  }
+  if (const auto* calc = std::get_if<CalcNode>(&operation); calc != nullptr && calc->upsert_key) {
     return make_calc(*calc, plan.nodes[inputs.front()].schema, schema);
   }
   if (const auto* join = std::get_if<LookupNode>(&operation)) {
@@ -112,10 +150,17 @@ std::unique_lock<std::recursive_mutex> Pipeline::take_turn() const {
 void Pipeline::start(const Batch& batch, RowErrors& errors) {
   roll_back();
   set_result(steps_.front(), batch, errors);
-  run_steps(false, errors);
+  try {
+    run_steps(false, errors);
+  } catch (const TooManyMatches&) {
+    too_large_ = true;
+  }
 }
 
 const std::vector<Pipeline::Output>& Pipeline::finish(RowErrors& errors) {
+  if (too_large_) {
+    throw TooManyMatches();
+  }
   run_steps(true, errors);
   outputs_.clear();
   for (const Step& step : steps_) {
@@ -163,6 +208,7 @@ void Pipeline::commit(Counters& moved) {
 }
 
 void Pipeline::roll_back() {
+  too_large_ = false;
   for (Step& step : steps_) {
     step.prepared = false;
     step.result = nullptr;

@@ -82,6 +82,7 @@ class Pipeline {
   };
 
   void add_step(const JobPlan& plan, size_t node, size_t input);
+  void add_families(const JobPlan& plan);
   std::unique_ptr<Operator> make_operator(const JobPlan& plan, size_t node);
   void run_steps(bool may_wait, RowErrors& errors);
   static void set_result(Step& step, const Batch& result, RowErrors& errors);
@@ -92,6 +93,7 @@ class Pipeline {
   std::vector<Output> outputs_;
   bool looks_up_ = false;
   bool counts_ = false;
+  bool too_large_ = false;  // Found by start(), for finish() to say.
 };
 
 }  // namespace millrace

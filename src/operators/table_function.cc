@@ -7,7 +7,7 @@
 #include "connectors/lookup/fetcher.h"
 #include "core/format_value.h"
 #include "functions/evaluator.h"
-#include "functions/user/user_function.h"
+#include "operators/bounded_evaluation.h"
 
 namespace millrace {
 namespace {
@@ -48,13 +48,13 @@ class TableFunction final : public Operator {
   TableFunction(const TableFunctionNode& function, const Schema& input, const Schema& output)
       : function_(function), rows_(function.rows), living_(input), output_(output), copies_(output_.columns) {}
 
-  // A batch can be halved only from the step that may wait.
+  // Its rows may be many, so they are not made for a batch that is only started ahead.
   bool prepare(const Batch& /*input*/) override { return true; }
 
   const Batch& process(const Batch& input, RowErrors& errors) override {
-    const bool divisible = input.origins[0].record != input.origins.back().record;
+    const bool divisible = is_divisible(input);
     const Batch& living = without_deletes(input);
-    const ColumnPtr lists = evaluate(living, divisible, errors);
+    const ColumnPtr lists = evaluate_bounded(rows_, living, divisible, "", errors);
     count_rows(*lists, living, errors);
     const size_t count = std::accumulate(counts_.begin(), counts_.end(), size_t{0});
     if (divisible) {
@@ -83,17 +83,6 @@ class TableFunction final : public Operator {
     }
     living_.assign_rows(input, inputs_);
     return living_;
-  }
-
-  ColumnPtr evaluate(const Batch& input, bool divisible, RowErrors& errors) {
-    try {
-      return rows_.evaluate(input, "", errors);
-    } catch (const ResultsTooLarge&) {
-      if (divisible) {
-        throw TooManyMatches();
-      }
-      throw;
-    }
   }
 
   // As in Flink, a ROW that is NULL gives no row.

@@ -9,6 +9,7 @@
 
 #include "functions/builtins.h"
 #include "functions/characters.h"
+#include "functions/clauses.h"
 #include "functions/json/value_writer.h"
 #include "functions/text/hex.h"
 #include "functions/vectorize.h"
@@ -61,7 +62,8 @@ Expression bind_array(Binding& binding) {
     }
     out.push_back(']');
   };
-  return binding.call(Type::string_as(Alias::kJsonText).not_null(), vectorize(write, 0));
+  return call_with_clauses(binding, absent ? "" : " NULL ON NULL", Type::string_as(Alias::kJsonText).not_null(),
+                           vectorize(write, 0));
 }
 
 Expression bind_object(Binding& binding) {
@@ -93,7 +95,8 @@ Expression bind_object(Binding& binding) {
     writer.write_object(members, out);
     return Failure{};
   };
-  return binding.call(Type::string_as(Alias::kJsonText).not_null(), vectorize(write, 0));
+  return call_with_clauses(binding, absent ? " ABSENT ON NULL" : "", Type::string_as(Alias::kJsonText).not_null(),
+                           vectorize(write, 0));
 }
 
 Expression bind_string(Binding& binding) {

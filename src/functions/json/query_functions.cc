@@ -8,6 +8,7 @@
 #include "core/format_value.h"
 #include "core/parse_value.h"
 #include "functions/builtins.h"
+#include "functions/clauses.h"
 #include "functions/json/selector.h"
 #include "functions/prepared.h"
 #include "functions/vectorize_nested.h"
@@ -34,13 +35,16 @@ struct Clauses {
   std::string wrapper = "WITHOUT WRAPPER";
   Behaviour on_empty;
   Behaviour on_error;
+  std::string text;  // Without the values of DEFAULT.
 
   Clauses(Binding& binding, std::initializer_list<std::string_view> allowed) {
     for (size_t i = 2; i < binding.size(); ++i) {
       binding.expect_at(i, kKeyword);
       std::string_view word = binding.keyword_at(i);
+      absl::StrAppend(&text, " ", word);
       if (word == "RETURNING") {
         returning = binding.type(++i);
+        absl::StrAppend(&text, " ", returning->with_nullable(true).to_string());
       } else if (word.ends_with(" WRAPPER")) {
         wrapper = std::exchange(word, "WRAPPER");
       } else {
@@ -117,7 +121,7 @@ Expression bind_exists(Binding& binding) {
     }
     return path.behaviour(kError) == "UNKNOWN" ? Result<bool>(kNullResult) : path.behaviour(kError) == "TRUE";
   };
-  return binding.call(Type::boolean(), vectorize(exists));
+  return call_with_clauses(binding, clauses.text, Type::boolean(), vectorize(exists));
 }
 
 Expression bind_value(Binding& binding) {
@@ -144,7 +148,8 @@ Expression bind_value(Binding& binding) {
       binding.arguments.push_back(coerce(std::move(behaviour->value), Type::string(), binding.context, binding.span));
     }
   }
-  return coerce(binding.call(Type::string(), vectorize(value, 2)), type, binding.context, binding.span);
+  return coerce(call_with_clauses(binding, clauses.text, Type::string(), vectorize(value, 2)), type, binding.context,
+                binding.span);
 }
 
 // What JSON_QUERY finds.
@@ -181,11 +186,12 @@ Expression bind_query(Binding& binding) {
   const Clauses clauses(binding, {"RETURNING", "WRAPPER", "NULL", "ERROR", "EMPTY ARRAY", "EMPTY OBJECT"});
   Query query(binding, clauses);
   if (!clauses.returning || clauses.returning->is_text()) {
-    return binding.call(
-        Type::string(), vectorize([query](Bytes& out, std::string_view text, std::string_view steps) mutable {
-          const Result<json::Value> found = query.find(text, steps, false);
-          return found.value.empty() ? found.failure : unless_broken(json::append_text(found.value, out));
-        }));
+    return call_with_clauses(binding, clauses.text, Type::string(),
+                             vectorize([query](Bytes& out, std::string_view text, std::string_view steps) mutable {
+                               const Result<json::Value> found = query.find(text, steps, false);
+                               return found.value.empty() ? found.failure
+                                                          : unless_broken(json::append_text(found.value, out));
+                             }));
   }
   if (clauses.returning->id() != TypeId::kArray || !clauses.returning->child(0).is_text()) {
     throw_invalid("JSON_QUERY returns STRING or ARRAY<STRING>", binding.span);
@@ -206,7 +212,7 @@ Expression bind_query(Binding& binding) {
     }
     return unless_broken(whole_characters);
   };
-  return binding.call(Type::array(Type::string()), vectorize(elements));
+  return call_with_clauses(binding, clauses.text, Type::array(Type::string()), vectorize(elements));
 }
 
 // The scanner lets these pass.
@@ -240,6 +246,7 @@ json::Value checked_value(json::Document& document, std::string_view text) {
 Expression bind_is_json(Binding& binding) {
   binding.expect({kText, kKeyword}, 1);
   const char kind = binding.size() == 2 ? binding.keyword_at(1).front() : 'V';
+  const std::string clause = kind == 'V' ? "" : " " + binding.keyword_at(1);
   binding.arguments.resize(1);
   const auto test = [kind, negated = binding.name.contains("NOT"),
                      document = json::Document()](std::string_view text) mutable {
@@ -251,7 +258,7 @@ Expression bind_is_json(Binding& binding) {
     return (kind == 'V' || kind == found) != negated;
   };
   // A NULL holds no bytes, so it is no JSON.
-  return binding.call(Type::boolean().not_null(), vectorize(test, 0));
+  return call_with_clauses(binding, clause, Type::boolean().not_null(), vectorize(test, 0));
 }
 
 Expression bind_unquote(Binding& binding) {

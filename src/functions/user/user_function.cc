@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/format_value.h"
+#include "functions/large_results.h"
 #include "sql/grammar.h"
 
 namespace millrace {

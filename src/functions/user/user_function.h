@@ -39,12 +39,6 @@ bool fits_user_type(const Type& given, const Type& declared);
 Expression bind_user_call(const UserFunctionPtr& function, std::vector<Expression> arguments,
                           const FunctionContext& context, SourceSpan span);
 
-// Says that a function's results for several rows are too large together.
-class ResultsTooLarge : public Error {
- public:
-  explicit ResultsTooLarge(const std::string& message) : Error(ErrorKind::kFailed, message) {}
-};
-
 // Runs a function on batches. A copy has a state of its own.
 //
 // Threads: one worker's.

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/format_value.h"
-#include "functions/user/user_function.h"
+#include "functions/large_results.h"
 #include "functions/vectorize.h"
 #include "planner/conditions.h"
 #include "planner/expression_binder.h"

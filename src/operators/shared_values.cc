@@ -1,0 +1,215 @@
+#include "operators/shared_values.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "functions/kernel_settings.h"
+#include "planner/expression_walk.h"
+
+namespace millrace {
+namespace {
+
+absl::Hex address_of(const void* object) { return absl::Hex(reinterpret_cast<uintptr_t>(object)); }
+
+// By its bytes, since values that are equal, such as 0.0 and -0.0, may give different results.
+std::string literal_key(const Column& value) {
+  return value.child_count() > 0 ? absl::StrCat("@", address_of(&value))
+                                 : absl::StrCat(value.is_null(0) ? "N" : "V", view(value.data()));
+}
+
+// A function that does not tell its settings is the same only as its copies. Fields, keywords and lists have none.
+std::string function_key(const BoundFunction& function) {
+  const std::string_view settings = settings_of(function);
+  if (settings.empty() && function.notation == Notation::kFunction) {
+    return absl::StrCat("@", address_of(&function));
+  }
+  return absl::StrCat(static_cast<int>(function.notation), " ", settings, " ", function.name);
+}
+
+std::string type_key(const Type& type) {
+  return absl::StrCat(static_cast<int>(type.alias()), type.with_nullable(true).to_string());
+}
+
+// Gives a family's terms the same number if they have the same value in every row.
+class Numbering {
+ public:
+  explicit Numbering(std::span<FamilyMember> family) {
+    std::vector<std::vector<size_t>> outputs;
+    for (auto& [calc, parent] : family) {
+      const std::vector<size_t>* input = parent ? &outputs[*parent] : nullptr;
+      if (calc.filter) {
+        add_root(*calc.filter, input);
+      }
+      std::vector<size_t> output;
+      for (Expression& projection : calc.projections) {
+        output.push_back(add_root(projection, input));
+      }
+      outputs.push_back(std::move(output));
+    }
+  }
+
+  std::span<Expression* const> roots() const { return roots_; }
+  // Each comes after its arguments.
+  std::span<Expression* const> terms() const { return terms_; }
+  size_t number_of(const Expression& term) const { return by_term_.at(&term); }
+  size_t uses_of(const Expression& term) const { return uses_[number_of(term)]; }
+
+ private:
+  // `input` has the numbers of the columns, unless they are those of the family's batch.
+  size_t add_root(Expression& root, const std::vector<size_t>* input) {
+    const size_t first = terms_.size();
+    for_each_term(root, [&](Expression& term, size_t /*depth*/) { terms_.push_back(&term); });
+    std::ranges::reverse(std::span(terms_).subspan(first));
+    for (const Expression* term : std::span(terms_).subspan(first)) {
+      const bool is_column = term->kind == Expression::Kind::kColumn;
+      const size_t number = is_column && input != nullptr ? (*input)[term->column] : number_for(key_of(*term));
+      uses_[number] += is_column ? 0 : 1;
+      by_term_[term] = number;
+    }
+    roots_.push_back(&root);
+    return number_of(root);
+  }
+
+  std::string key_of(const Expression& term) const {
+    if (term.kind == Expression::Kind::kColumn) {
+      return absl::StrCat("$", term.column);
+    }
+    if (term.function && !term.function->deterministic && term.function->notation != Notation::kKeyword) {
+      return absl::StrCat("@", address_of(&term));
+    }
+    std::string key = type_key(term.type) + "(";
+    for (const Expression& argument : term.arguments) {
+      absl::StrAppend(&key, number_of(argument), ":", type_key(argument.type), ",");
+    }
+    return absl::StrCat(key, ")", term.function ? function_key(*term.function) : literal_key(*term.literal));
+  }
+
+  size_t number_for(std::string key) {
+    const size_t number = by_key_.try_emplace(std::move(key), by_key_.size()).first->second;
+    uses_.resize(by_key_.size());
+    return number;
+  }
+
+  std::vector<Expression*> roots_;
+  std::vector<Expression*> terms_;
+  absl::flat_hash_map<std::string, size_t> by_key_;
+  absl::flat_hash_map<const Expression*, size_t> by_term_;
+  std::vector<size_t> uses_;
+};
+
+bool does_work(const Expression& term) {
+  return term.function && term.function->notation != Notation::kKeyword && term.function->notation != Notation::kField;
+}
+
+// Whether every row that `had` skips is one that `wanted` skips too.
+bool covers(const RowMask& had, const RowMask& wanted) {
+  uint8_t missing = 0;
+  for (size_t row = 0; row < had.size(); ++row) {
+    missing |= had[row] & ~wanted[row];
+  }
+  return missing == 0;
+}
+
+}  // namespace
+
+SharedValues::SharedValues(std::span<FamilyMember> family) {
+  for (const FamilyMember& member : family) {
+    members_.push_back({.parent = member.parent});
+  }
+  const Numbering numbering(family);
+  absl::flat_hash_map<size_t, Slot*> slots;
+  // A term that stands only within a shared call is computed once with it.
+  const auto share_if_common = [&](Expression& term, size_t uses_of_parent) {
+    if (does_work(term) && numbering.uses_of(term) > uses_of_parent) {
+      Slot*& slot = slots[numbering.number_of(term)];
+      slot = slot != nullptr ? slot : &slots_.emplace_back();
+      share(term, *slot);
+    }
+  };
+  // From below, since sharing a term moves it.
+  for (Expression* term : numbering.terms()) {
+    for (Expression& argument : term->arguments) {
+      share_if_common(argument, does_work(*term) ? numbering.uses_of(*term) : 1);
+    }
+  }
+  for (Expression* root : numbering.roots()) {
+    share_if_common(*root, 1);
+  }
+}
+
+void SharedValues::begin(size_t member) {
+  current_ = &members_[member];
+  current_->rows = current_->parent ? members_[*current_->parent].rows : nullptr;
+}
+
+void SharedValues::narrow(std::span<const uint32_t> kept) {
+  if (slots_.empty()) {
+    return;
+  }
+  const Rows* before = std::exchange(current_->rows, &current_->kept);
+  current_->kept.resize(kept.size());
+  std::ranges::transform(kept, current_->kept.begin(),
+                         [&](uint32_t row) { return before != nullptr ? (*before)[row] : row; });
+}
+
+void SharedValues::share(Expression& call, Slot& slot) {
+  Type type = call.type;
+  std::vector<Expression> arguments;
+  arguments.push_back(std::move(call));
+  call = make_call({.name = "SHARED", .kernel = [this, &slot](Call& use) { return evaluate(slot, use); }},
+                   std::move(type), std::move(arguments));
+}
+
+Operand SharedValues::evaluate(Slot& slot, Call& call) {
+  for (const Known* known : {&slot.computed, &slot.gathered}) {
+    if (serves(*known, call.skipped())) {
+      return known->values;
+    }
+  }
+  const bool gathers = find_places(slot.computed, call.skipped());
+  if (gathers) {
+    call.output().append_rows(*slot.computed.values.column, places_);
+  }
+  Known& known = gathers ? slot.gathered : slot.computed;
+  known.values = gathers ? call.result() : call.evaluate_argument(0);
+  known.batch = batch_;
+  known.rows = current_->rows;
+  copy_mask(call.skipped(), known.skipped);
+  return known.values;
+}
+
+// Whether its values are those of the current rows, as they lie.
+bool SharedValues::serves(const Known& known, const RowMask& skipped) const {
+  const Rows* rows = current_->rows;
+  return known.batch == batch_ &&
+         (known.rows == rows || (known.rows != nullptr && rows != nullptr && std::ranges::equal(*known.rows, *rows))) &&
+         covers(known.skipped, skipped);
+}
+
+// Sets places_ to where `known` has each current row, unless it lacks one that is needed.
+bool SharedValues::find_places(const Known& known, const RowMask& skipped) {
+  if (known.batch != batch_ || known.values.constant || known.skipped.empty()) {
+    return false;
+  }
+  places_.resize(skipped.size());
+  for (uint32_t i = 0, place = 0; i < skipped.size(); ++i) {
+    const uint32_t row = current_->rows != nullptr ? (*current_->rows)[i] : i;
+    if (known.rows == nullptr) {
+      place = row;
+    }
+    while (known.rows != nullptr && (*known.rows)[place] < row && place + 1 < known.rows->size()) {
+      ++place;
+    }
+    const bool has_row = (known.rows == nullptr || (*known.rows)[place] == row) && known.skipped[place] == 0;
+    if (!has_row && skipped[i] == 0) {
+      return false;
+    }
+    places_[i] = place;
+  }
+  return true;
+}
+
+}  // namespace millrace

@@ -1,0 +1,60 @@
+"""Calls that stand in a job several times, and computed values that are much larger than their input."""
+
+import pytest
+
+from lab import ddl
+
+
+def numbers(count):
+    ids = {"fields.id.kind": "sequence", "fields.id.start": 1, "fields.id.end": count}
+    return ddl.table("src", "id INT", {"connector": "datagen", "rows-per-second": 2**31 - 1, **ids})
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "results"),
+    [
+        ("s IS JSON ARRAY", "s IS JSON OBJECT", ["FALSE", "TRUE"]),
+        ("JSON_EXISTS(s, '$.b' TRUE ON ERROR)", "JSON_EXISTS(s, '$.b')", ["TRUE", "FALSE"]),
+        ("JSON_QUERY(s, '$.a' WITH WRAPPER)", "JSON_QUERY(s, '$.a')", ["[[1]]", "[1]"]),
+        ("JSON_QUERY(s, '$.b' EMPTY ARRAY ON ERROR)", "JSON_QUERY(s, '$.b' EMPTY OBJECT ON ERROR)", ["[]", "{}"]),
+        ("JSON_ARRAY(n NULL ON NULL)", "JSON_ARRAY(n)", ["[null]", "[]"]),
+        ("JSON_OBJECT('n' VALUE n ABSENT ON NULL)", "JSON_OBJECT('n' VALUE n)", ["{}", '{"n":null}']),
+    ],
+)
+def test_calls_that_differ_only_in_a_clause_are_not_the_same(millrace, one, other, results):
+    rows = """FROM (SELECT '{"a":[' || CAST(id AS STRING) || ']}' AS s, NULLIF(id, 1) AS n FROM src)"""
+    assert millrace.run(f"{numbers(1)} SELECT {one}, {other} {rows}").rows == [results]
+    assert millrace.run(f"{numbers(1)} SELECT MAX({one}), MAX({other}) {rows}").changes[-1][1] == results
+
+
+def test_a_failure_shows_the_calls_clauses(millrace):
+    run = millrace.run(numbers(1) + "SELECT JSON_VALUE(CAST(id AS STRING), '$.a' ERROR ON ERROR) FROM src", status=1)
+    assert "JSON_VALUE('1', '$.a' ERROR ON ERROR) finds no such value" in run.stderr
+
+
+def test_statements_of_one_job_keep_their_own_settings(millrace):
+    script = ddl.table("src", "id INT", {"connector": "datagen", "fields.id.min": 7, "fields.id.max": 7})
+    script += ddl.table("sink", "s STRING", {"connector": "print"})
+    for legacy in ("enabled", "disabled"):
+        script += ddl.settings({"table.exec.legacy-cast-behaviour": legacy})
+        script += (
+            "INSERT INTO sink SELECT CAST(CAST(id * 111 AS STRING) AS VARCHAR(2)) || CAST(id > 0 AS STRING) FROM src;"
+        )
+    run = millrace.start(script)
+    run.wait_until(lambda: "+I[777true]" in run.stdout and "+I[77TRUE]" in run.stdout)
+    run.stop()
+
+
+@pytest.mark.parametrize(
+    "rows", ["src", "(SELECT id FROM src GROUP BY id)", "(SELECT id FROM src CROSS JOIN UNNEST(ARRAY[1]) AS t (n))"]
+)
+def test_values_too_large_for_one_batch_are_computed_in_parts(hosted, rows):
+    """A preview may take 512 MiB, and a batch of these values would take more than that."""
+    query = f"SELECT id FROM {rows} WHERE CHAR_LENGTH(REPEAT(CAST(MOD(id, 10) AS STRING), 300000)) + id > 302046"
+    preview = hosted.preview(numbers(2048) + query)
+    assert [row["values"] for row in preview["rows"]] == [["2047"], ["2048"]]
+
+
+def test_a_large_constant_reaches_every_row_once(hosted):
+    preview = hosted.preview(numbers(2048) + "SELECT id, REPEAT('x', 300000) FROM src", max_rows=100)
+    assert [row["values"][0] for row in preview["rows"]] == [str(number) for number in range(1, 101)]
