@@ -6,8 +6,8 @@
 #include <unordered_set>
 
 #include "connectors/clickhouse/collapsing.h"
-#include "connectors/clickhouse/insert_policy.h"
 #include "connectors/clickhouse/row_checker.h"
+#include "connectors/clickhouse/sink_target.h"
 #include "connectors/jdbc/table_drift.h"
 #include "core/calendar.h"
 #include "core/clock.h"
@@ -19,10 +19,6 @@ namespace {
 
 // A server may cut a longer insert into several blocks, and is then no longer all-or-nothing about refusing it.
 constexpr int64_t kMaxInsertRows = 1'000'000;
-// How soon a change of the table's engine, settings or views is noticed while all goes well.
-constexpr int64_t kEngineReadMillis = 1000;
-// The same for a Distributed table, where each shard is asked.
-constexpr int64_t kClusterReadMillis = 10'000;
 // In the URL, a statement shows in the logs of proxies; but those limit a URL's length.
 constexpr size_t kMaxStatementInUrl = 1500;
 constexpr std::string_view kKeptWhole =
@@ -51,7 +47,8 @@ class TableSink final : public OutboxSink {
         zone_(spec.table.zone),
         known_(make_known_layout(config_.url)),
         client_(config_.url),
-        body_(config_.url.compresses_requests()) {
+        body_(config_.url.compresses_requests()),
+        target_(config_, feed_, client_) {
     config_.flush.max_rows = kMaxInsertRows;
     for (const size_t column : spec.listed) {
       absent_[column] = false;
@@ -86,14 +83,14 @@ class TableSink final : public OutboxSink {
       }
       throw;
     }
-    check_settings(stop);
-    const BlockEncoder matches(schema_, absent_, layout_, zone_);
+    target_.check_settings(stop);
+    const BlockEncoder matches(schema_, absent_, target_.layout(), zone_);
     if (collapser_) {
-      collapser_->prepare(schema_, absent_, change_columns_, stop);
+      collapser_->prepare(schema_, absent_, target_.change_columns(), stop);
     }
     config_.flush.label =
-        route_.label() + policy_.constraints_label + (applies_changes() ? version_label(wall_millis()) : "");
-    return policy_.guarantee;
+        target_.route().label() + policy().constraints_label + (applies_changes() ? version_label(wall_millis()) : "");
+    return policy().guarantee;
   }
 
   std::optional<Halve> send(const Delivery& delivery, const std::stop_token& stop) override {
@@ -112,6 +109,12 @@ class TableSink final : public OutboxSink {
 
  private:
   bool applies_changes() const { return config_.strategy != Strategy::kInsert; }
+  const InsertPolicy& policy() const { return target_.policy(); }
+
+  void read_target(const std::stop_token& stop) {
+    target_.read(stop);
+    known_->set(target_.layout());
+  }
 
   // An attempt that ended before its first insert, as when the server is away, has stored nothing.
   void begin_attempt(const Delivery& delivery) {
@@ -120,80 +123,6 @@ class TableSink final : public OutboxSink {
       any_insert_sent_ = delivery.maybe_sent;
     }
     sent_earlier_ = any_insert_sent_;
-  }
-
-  // The columns are always read; the rest only if it is old, or if anything has failed or changed.
-  void read_target(const std::stop_token& stop) {
-    const bool was_trusted = std::exchange(trusted_, false);
-    const std::string earlier_host = client_.host();
-    TableColumns columns = read_columns(client_, config_.table, stop);
-    const bool same_server = was_trusted && client_.host() == earlier_host;
-    if (!same_server) {
-      server_ = read_server(client_, settings_of_interest(config_.url), stop);
-    }
-    if (!same_server || columns != layout_.columns || monotonic_millis() >= next_engine_read_millis_) {
-      read_engine(columns, stop);
-    }
-    layout_ = {.name = config_.table, .columns = std::move(columns), .traits = type_traits(server_.version)};
-    known_->set(layout_);
-    trusted_ = true;
-  }
-
-  void read_engine(const TableColumns& columns, const std::stop_token& stop) {
-    const Table table = read_table(client_, config_.table, stop);
-    if (table.engine.empty()) {
-      throw_outage(absl::StrCat(describe(), " is being replaced, or is not listed in system.tables"));
-    }
-    cluster_ = read_cluster(client_, table, stop);
-    if (cluster_ && !config_.per_shard_option.empty()) {
-      ignore_sharding_key(*cluster_);
-    }
-    route_ =
-        cluster_ ? Route::make(cluster_->weights, config_.shard_by.empty() ? feed_.key : config_.shard_by) : Route();
-    adopt(cluster_ ? choose_policy(config_.url, server_, *cluster_, feed_)
-                   : choose_policy(config_.url, server_, config_.table, table, feed_));
-    if (applies_changes()) {
-      change_columns_ = find_change_columns(feed_, config_.table, columns, table, cluster_, policy_);
-    }
-    next_engine_read_millis_ = monotonic_millis() + (cluster_ ? kClusterReadMillis : kEngineReadMillis);
-  }
-
-  // Naming the shard through the Distributed table does what a connection to each shard would.
-  void ignore_sharding_key(Cluster& cluster) const {
-    const std::string what = absl::StrCat("writing to each shard ('", config_.per_shard_option, "' = 'true')");
-    if (!server_.settings.contains(kShardSetting)) {
-      throw_unsupported(absl::StrCat(what, " before ClickHouse 21.3"));
-    }
-    if (cluster.weights.empty()) {
-      throw_failed(absl::StrCat(what, " needs the shards of cluster ", quote(cluster.name),
-                                "; grant the user SELECT on system.clusters and system.macros"));
-    }
-    cluster.sharding_key = "rand()";
-  }
-
-  void adopt(InsertPolicy policy) {
-    if (config_.requires_exactly_once && !policy.guarantee.exactly_once) {
-      throw_failed(absl::StrCat("'sink.delivery-guarantee' asks for exactly once, which ", describe(),
-                                " cannot give: ", policy.guarantee.detail));
-    }
-    if (policy_.guarantee.exactly_once && !policy.guarantee.exactly_once) {
-      log_warning(absl::StrCat(describe(), " now gets rows at least once: ", policy.guarantee.detail));
-    }
-    policy_ = std::move(policy);
-  }
-
-  void check_settings(const std::stop_token& stop) {
-    if (const auto readonly = server_.settings.find("readonly");
-        readonly != server_.settings.end() && readonly->second != "0") {
-      throw_failed(absl::StrCat("the user may not write to ", describe(), ": its profile sets readonly"));
-    }
-    reject_unknown_settings(client_, config_.url, server_, stop);
-    for (const auto& [name, value] : config_.url.settings) {
-      const auto used = policy_.settings.find(name);
-      if (is_overridden(name) && (used == policy_.settings.end() || used->second != value)) {
-        log_warning(absl::StrCat("the URL's ", name, " is ignored: with it, rows could be lost, doubled or changed"));
-      }
-    }
   }
 
   std::optional<Halve> send_to_current_table(const Delivery& delivery, const std::stop_token& stop) {
@@ -206,9 +135,9 @@ class TableSink final : public OutboxSink {
       insert_shares(delivery, stop);
       return std::nullopt;
     } catch (const Error& error) {
-      trusted_ = false;
+      target_.note_failure();
       if (error.kind() == ErrorKind::kOutage) {
-        if (!policy_.remembers_locally) {
+        if (!policy().remembers_locally) {
           client_.move_to_next_host();
         }
         throw;
@@ -239,7 +168,7 @@ class TableSink final : public OutboxSink {
 
   // The rows that other shards took before one refused its own. Empty if there are none, or if they are changes.
   std::vector<bool> stored_rows(const Delivery& delivery) const {
-    if (stored_tokens_.empty() || applies_changes() || !policy_.chooses_shards) {
+    if (stored_tokens_.empty() || applies_changes() || !policy().chooses_shards) {
       return {};
     }
     return rows_under(stored_tokens_, whole_of(delivery), route_for(delivery));
@@ -248,13 +177,13 @@ class TableSink final : public OutboxSink {
   // Whether the rows outside stored_rows() could arrive twice if they went out under new tokens. An earlier attempt
   // may have stored them, unless it would have met the same refusal.
   bool parts_may_double(bool refused_each_time) const {
-    const bool by_earlier_attempt = sent_earlier_ && policy_.guarantee.exactly_once && !refused_each_time;
-    return !policy_.merges_repeats && (by_earlier_attempt || (applies_changes() && !stored_tokens_.empty()));
+    const bool by_earlier_attempt = sent_earlier_ && policy().guarantee.exactly_once && !refused_each_time;
+    return !policy().merges_repeats && (by_earlier_attempt || (applies_changes() && !stored_tokens_.empty()));
   }
 
   bool is_refused_each_time(const Refusal& refusal, const Delivery& delivery) const {
     const bool same_constraints =
-        !policy_.constraints_label.empty() && delivery.label.contains(policy_.constraints_label);
+        !policy().constraints_label.empty() && delivery.label.contains(policy().constraints_label);
     return refusal.cause() == Cause::kTooManyPartitions ||
            (same_constraints && is_repeatable_violation(refusal.what(), feed_));
   }
@@ -262,10 +191,11 @@ class TableSink final : public OutboxSink {
   std::vector<Share> rows_for_engine(const Delivery& delivery, const std::stop_token& stop) {
     Share changes = whole_of(delivery);
     if (collapser_) {
-      return collapser_->as_signed_rows(changes, absent_from(changes), change_columns_, version_of(delivery), stop);
+      return collapser_->as_signed_rows(changes, absent_from(changes), target_.change_columns(), version_of(delivery),
+                                        stop);
     }
     if (applies_changes()) {
-      return as_versions(changes, feed_.key, change_columns_, version_of(delivery));
+      return as_versions(changes, feed_.key, target_.change_columns(), version_of(delivery));
     }
     if (has_deletes(changes)) {
       throw_failed(absl::StrCat("deletes from before an edit of the job wait for ", describe(),
@@ -276,28 +206,30 @@ class TableSink final : public OutboxSink {
 
   Route route_for(const Delivery& delivery) const {
     const Route sealed = Route::parse(delivery.label);
-    return sealed.fits(route_.weights.size()) ? sealed : route_;
+    return sealed.fits(target_.route().weights.size()) ? sealed : target_.route();
   }
 
   std::vector<Share> place(Share rows, const Delivery& delivery) {
-    if (cluster_) {
+    if (const std::optional<Cluster>& cluster = target_.cluster()) {
       const Route sealed = Route::parse(delivery.label);
-      const bool holds = policy_.chooses_shards ? sealed.fits(route_.weights.size()) : sealed.weights == route_.weights;
-      if (!holds && policy_.guarantee.exactly_once) {
+      const bool holds = policy().chooses_shards ? sealed.fits(target_.route().weights.size())
+                                                 : sealed.weights == target_.route().weights;
+      if (!holds && policy().guarantee.exactly_once) {
         warn_of_duplicates(delivery, "whose shards have changed since the job that read them started");
       }
-      if (policy_.chooses_shards) {
+      if (policy().chooses_shards) {
         return divide(std::move(rows), route_for(delivery));
       }
       // If the server divides the rows in another way, a shard must not take its new share for the old one.
-      absl::StrAppend(&rows.token, "-", stable_hash(Route::make(route_.weights, {}).label() + cluster_->sharding_key));
+      absl::StrAppend(&rows.token, "-",
+                      stable_hash(Route::make(target_.route().weights, {}).label() + cluster->sharding_key));
     }
     return {std::move(rows)};
   }
 
   void insert(const Share& share, const Delivery& delivery, const std::stop_token& stop) {
-    BlockEncoder encoder(share.schema, absent_from(share), layout_, zone_);
-    Settings parameters = policy_.settings;
+    BlockEncoder encoder(share.schema, absent_from(share), target_.layout(), zone_);
+    Settings parameters = policy().settings;
     body_.clear();
     if (encoder.statement().size() <= kMaxStatementInUrl) {
       parameters["query"] = encoder.statement();
@@ -317,7 +249,7 @@ class TableSink final : public OutboxSink {
       }
       throw RowRefused(message, errors.front());
     }
-    if (policy_.guarantee.exactly_once) {
+    if (policy().guarantee.exactly_once) {
       parameters[std::string(kTokenSetting)] = share.token;
     }
     if (share.shard != 0) {
@@ -343,7 +275,7 @@ class TableSink final : public OutboxSink {
 
   bool was_dropped(const std::string& name) {
     const std::string nested_prefix = name + ".";
-    const bool dropped = std::ranges::none_of(layout_.columns, [&](const TableColumn& column) {
+    const bool dropped = std::ranges::none_of(target_.layout().columns, [&](const TableColumn& column) {
       return column.name == name || column.name.starts_with(nested_prefix);
     });
     if (dropped) {
@@ -355,15 +287,15 @@ class TableSink final : public OutboxSink {
   Halve answer_refusal(const Refusal& refusal, const Delivery& delivery, std::vector<bool> stored,
                        const std::stop_token& stop) {
     const Cause cause = refusal.cause();
-    const TableLayout used_layout = layout_;
-    const bool refused_whole = policy_.refuses_whole;
+    const TableLayout used_layout = target_.layout();
+    const bool refused_whole = policy().refuses_whole;
     read_target(stop);
-    if (layout_ != used_layout || policy_.refuses_whole != refused_whole) {
+    if (target_.layout() != used_layout || policy().refuses_whole != refused_whole) {
       throw_outage(absl::StrCat("table ", config_.table.shown(), " changed during an insert. ", refusal.what()));
     }
     const size_t rows = count_rows(delivery);
     const bool for_its_rows = cause == Cause::kBadRow || cause == Cause::kTooManyPartitions;
-    const bool can_part = cause == Cause::kTooLarge || (for_its_rows && (refused_whole || policy_.merges_repeats));
+    const bool can_part = cause == Cause::kTooLarge || (for_its_rows && (refused_whole || policy().merges_repeats));
     if (can_part && rows > 1 && !parts_may_double(is_refused_each_time(refusal, delivery))) {
       return {
           .order_by = cause == Cause::kTooManyPartitions ? partition_columns(delivery, stop) : std::vector<size_t>(),
@@ -380,11 +312,12 @@ class TableSink final : public OutboxSink {
   }
 
   std::vector<size_t> partition_columns(const Delivery& delivery, const std::stop_token& stop) {
+    const std::optional<Cluster>& cluster = target_.cluster();
     std::vector<size_t> columns;
     for (const std::string& name :
-         read_partition_columns(client_, cluster_ ? cluster_->shard_table : config_.table, stop)) {
+         read_partition_columns(client_, cluster ? cluster->shard_table : config_.table, stop)) {
       const std::optional<size_t> column = find_field(delivery.schema, name);
-      if (column && policy_.may_sort_by(name)) {
+      if (column && policy().may_sort_by(name)) {
         columns.push_back(*column);
       }
     }
@@ -392,15 +325,16 @@ class TableSink final : public OutboxSink {
   }
 
   void warn_if_forgotten(const Delivery& delivery) {
-    if (policy_.remembers_seconds && age_seconds(delivery) > *policy_.remembers_seconds) {
-      warn_of_duplicates(delivery, absl::StrCat("which remembers inserts for only ", *policy_.remembers_seconds, " s"));
+    if (const std::optional<int64_t> seconds = policy().remembers_seconds;
+        seconds && age_seconds(delivery) > *seconds) {
+      warn_of_duplicates(delivery, absl::StrCat("which remembers inserts for only ", *seconds, " s"));
     }
     // The other workers' inserts take places in the window too. Only a timer limits their rate below an epoch's.
     const FlushPolicy& flush = config_.flush;
     const int64_t spacing_millis = std::max<int64_t>(flush.trigger_rows > 0 ? 0 : flush.interval_millis, 100);
-    if (policy_.remembers_blocks > 0 &&
-        (delivery.workers - 1) * age_seconds(delivery) * 1000 / spacing_millis >= policy_.remembers_blocks) {
-      warn_of_duplicates(delivery, absl::StrCat("which remembers only its last ", policy_.remembers_blocks,
+    if (policy().remembers_blocks > 0 &&
+        (delivery.workers - 1) * age_seconds(delivery) * 1000 / spacing_millis >= policy().remembers_blocks) {
+      warn_of_duplicates(delivery, absl::StrCat("which remembers only its last ", policy().remembers_blocks,
                                                 " blocks; the other workers may have inserted more since"));
     }
   }
@@ -424,19 +358,12 @@ class TableSink final : public OutboxSink {
   // The rest belongs to the sender.
   Client client_;
   RequestBody body_;
-  Server server_;
-  TableLayout layout_;
-  InsertPolicy policy_;
-  std::optional<Cluster> cluster_;
-  Route route_;  // As the cluster is now.
-  ChangeColumns change_columns_;
+  SinkTarget target_;
   std::optional<Collapser> collapser_;
-  bool trusted_ = false;  // Whether nothing has failed since these were read.
   std::string sending_id_;
   std::unordered_set<std::string> stored_tokens_;  // Of that delivery.
   bool any_insert_sent_ = false;                   // Likewise, by this run or perhaps by another.
   bool sent_earlier_ = false;                      // The same, before the present attempt.
-  int64_t next_engine_read_millis_ = 0;
   jdbc::MissingTable missing_;
   std::string warned_id_;
   jdbc::DroppedColumns dropped_;
