@@ -101,6 +101,15 @@ def test_a_cut_answer_is_asked_for_again(join, clickhouse, proxy, table):
     assert sorted(int(v) for _, v in join(proxy, {"id": "INT"}, ['{"id": 1}']).rows) == list(range(20000))
 
 
+@pytest.mark.parametrize("options", [{}, {"lookup.cache": "FULL", "lookup.full-cache.periodic-reload.interval": "1h"}])
+def test_a_lookup_that_always_takes_too_long_stops_the_job(join, clickhouse, proxy, table, options):
+    clickhouse.create(table, "id Int32, v Int32")
+    body = b"Code: 159. DB::Exception: Timeout exceeded: elapsed 1.2 seconds, maximum: 1."
+    proxy.refuse(times=None, when=is_lookup, status=408, body=body)
+    stderr = join(proxy, {"id": "INT"}, ['{"id": 1}'], options=options, status=1).stderr
+    assert "4 times with no progress; raise max_execution_time" in stderr
+
+
 def test_what_cannot_be_looked_up(join, clickhouse, table):
     clickhouse.create(table, "id Int32, x Float64, v Int64")
     clickhouse.sql(f"INSERT INTO {table} VALUES (1, 0.5, 5), (2, 0.25, 3000000000)")

@@ -262,6 +262,13 @@ def test_settings_that_would_cut_the_table_are_overridden(millrace, server, tabl
     assert "Code: 396" in millrace.run(source(server, table, "id INT", {"url": url}) + ALL, status=1).stderr
 
 
+def test_a_scan_that_always_takes_too_long_stops_the_job(millrace, clickhouse, table):
+    clickhouse.sql(f"CREATE VIEW {table} AS SELECT sum(number + sleep(0.05)) AS id FROM system.numbers")
+    url = f"jdbc:ch://{clickhouse.address}?max_execution_time=0.2"
+    stderr = millrace.run(source(clickhouse, table, "id BIGINT", {"url": url}) + ALL, status=1).stderr
+    assert re.search(f"error: .*{table}.* 4 times with no progress; raise max_execution_time ", stderr)
+
+
 def test_ranges_are_read_side_by_side(millrace, server, front, table):
     server.create(table, "id Int32")
     server.sql(f"INSERT INTO {table} SELECT number - 10 FROM numbers(100)")

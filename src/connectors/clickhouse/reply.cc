@@ -10,7 +10,9 @@
 namespace millrace::clickhouse {
 namespace {
 
+constexpr int kTimeout = 159;
 constexpr int kReadOnly = 164;
+constexpr int kOutOfMemory = 241;
 constexpr int kTooManyParts = 252;
 
 // clang-format off
@@ -81,6 +83,16 @@ Cause classify_status(int status) {
   }
 }
 
+// Both codes also report what is not the query's own fault, such as a wait for a lock or the server's total memory.
+std::string_view find_query_limit(const Reply& reply) {
+  const std::optional<int> code = exception_code(reply);
+  if (code == kTimeout && reply.body.contains("Timeout exceeded: ")) {
+    return "max_execution_time";
+  }
+  const bool of_query = reply.body.contains("(for query)") || reply.body.contains("Query memory limit");
+  return code == kOutOfMemory && of_query ? "max_memory_usage" : "";
+}
+
 // The body on one line, without a stack trace.
 std::string excerpt(std::string_view body) {
   constexpr size_t kMaxBytes = 600;
@@ -134,6 +146,7 @@ Refusal::Refusal(const Reply& reply, std::string_view host) : Refusal(classify(r
 Refusal::Refusal(Cause cause, const Reply& reply, std::string_view host)
     : Error(cause == Cause::kOutage || cause == Cause::kTooManyParts ? ErrorKind::kOutage : ErrorKind::kFailed,
             explain(cause, reply, host)),
-      cause_(cause) {}
+      cause_(cause),
+      query_limit_(find_query_limit(reply)) {}
 
 }  // namespace millrace::clickhouse

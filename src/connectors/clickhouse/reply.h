@@ -42,11 +42,14 @@ class Refusal : public Error {
   Refusal(const Reply& reply, std::string_view host);
 
   Cause cause() const { return cause_; }
+  // The setting that limits a single query, if one has caused this outage. Otherwise empty.
+  std::string_view query_limit() const { return query_limit_; }
 
  private:
   Refusal(Cause cause, const Reply& reply, std::string_view host);
 
   Cause cause_;
+  std::string_view query_limit_;
 };
 
 }  // namespace millrace::clickhouse

@@ -38,6 +38,17 @@ TEST(ClickHouseReply, TellsApartWhatSharesACode) {
   EXPECT_EQ(of_exception(164, "Replica is not active right now"), Cause::kOutage);
 }
 
+TEST(ClickHouseReply, NamesOnlyTheLimitsOfTheQueryItself) {
+  const auto limit = [](int code, const char* text) {
+    return Refusal({.status = 500, .exception_code = code, .body = text}, "h:1").query_limit();
+  };
+  EXPECT_EQ(limit(159, "Timeout exceeded: elapsed 5.1 seconds, maximum: 5"), "max_execution_time");
+  EXPECT_EQ(limit(159, "Timeout exceeded while reading from socket"), "");
+  EXPECT_EQ(limit(241, "Memory limit (for query) exceeded: would use 9.31 GiB"), "max_memory_usage");
+  EXPECT_EQ(limit(241, "Query memory limit exceeded: would use 31.52 MiB"), "max_memory_usage");
+  EXPECT_EQ(limit(241, "Memory limit (total) exceeded: would use 9.31 GiB"), "");
+}
+
 TEST(ClickHouseReply, FindsTheCodeInTheHeaderOrInALateBody) {
   EXPECT_EQ(classify({.status = 404, .exception_code = 242}), Cause::kOutage);
   const Refusal late({.status = 200, .body = "__exception__\nCode: 241. DB::Exception: memory\nStack trace:\n0."},

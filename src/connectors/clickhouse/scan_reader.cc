@@ -3,17 +3,20 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
 #include <thread>
 
+#include "connectors/query_limit.h"
 #include "core/format_value.h"
 #include "core/retry.h"
+#include "core/steady_condition.h"
 
 namespace millrace::clickhouse {
 namespace {
+
+constexpr int64_t kWaitMillis = 100;
 
 // A block, or the end of a split.
 struct Piece {
@@ -67,6 +70,7 @@ class SplitStream {
     }
     piece.ends_split = !stream_.next(piece.block, stop);
     if (piece.ends_split) {
+      limits_.note_progress();
       return;
     }
     // The answer starts again at the position's key, with rows that have been read.
@@ -76,7 +80,10 @@ class SplitStream {
     piece.taken = repeated;
     piece.before = {.rows = position_.rows - repeated, .key = position_.key, .ties = position_.ties - repeated};
     position_ = query_.advance(piece.before, piece.block, piece.block.rows);
-    repeats_ = piece.taken < piece.block.rows ? 0 : repeats_;
+    if (piece.taken < piece.block.rows) {
+      repeats_ = 0;
+      limits_.note_progress();
+    }
   }
 
   void recover_from(const Error& error, const std::stop_token& stop) {
@@ -90,6 +97,11 @@ class SplitStream {
       throw_failed(absl::StrCat("the scan of ClickHouse table ", location_.table.shown(), " broke off after ",
                                 count_of(position_.rows, "row"), ", and has no key to go on from: ", error.what()));
     }
+    try {
+      limits_.note(error);
+    } catch (const Error& lasting) {
+      throw_failed(absl::StrCat("cannot read ClickHouse table ", location_.table.shown(), ": ", lasting.what()));
+    }
   }
 
   const Location& location_;
@@ -98,6 +110,7 @@ class SplitStream {
   Client client_;
   SelectStream stream_;
   int64_t silence_timeout_millis_;
+  QueryLimitCount limits_;
 
   std::string range_;
   ScanPosition position_;  // After the last row that next() gave.
@@ -158,7 +171,7 @@ class ScanReader final : public SourceReader {
  private:
   bool take_next_piece() {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, std::chrono::milliseconds(100), [&] { return has_ready_ || failure_; });
+    given_over_.wait_for(lock, kWaitMillis, [&] { return has_ready_ || failure_; });
     if (!has_ready_) {
       if (failure_) {
         std::rethrow_exception(failure_);
@@ -167,7 +180,7 @@ class ScanReader final : public SourceReader {
     }
     std::swap(current_, ready_);
     has_ready_ = false;
-    changed_.notify_all();
+    taken_over_.notify_all();
     const std::string& range = splits_[current_.split].range;
     labels_ = std::make_shared<const SplitLabels>(SplitLabels{
         absl::StrCat("ClickHouse table ", location_.table.shown(), range.empty() ? "" : " where ", range, ", row")});
@@ -181,7 +194,7 @@ class ScanReader final : public SourceReader {
     } catch (...) {
       const std::scoped_lock lock(mutex_);
       failure_ = std::current_exception();
-      changed_.notify_all();
+      given_over_.notify_all();
     }
   }
 
@@ -196,8 +209,8 @@ class ScanReader final : public SourceReader {
       ended = ready_.ends_split;
       std::unique_lock lock(mutex_);
       has_ready_ = true;
-      changed_.notify_all();
-      if (!changed_.wait(lock, stop, [&] { return !has_ready_; })) {
+      given_over_.notify_all();
+      if (!taken_over_.wait(lock, stop, [&] { return !has_ready_; })) {
         return false;
       }
     }
@@ -210,7 +223,8 @@ class ScanReader final : public SourceReader {
   SplitStream stream_;  // The thread's.
 
   std::mutex mutex_;
-  std::condition_variable_any changed_;
+  SteadyCondition given_over_;
+  std::condition_variable_any taken_over_;
   Piece ready_;  // The thread's, except while has_ready_.
   bool has_ready_ = false;
   std::exception_ptr failure_;

@@ -4,12 +4,21 @@
 
 #include <algorithm>
 
+#include "connectors/query_limit.h"
 #include "core/format_value.h"
 
 namespace millrace::clickhouse {
 namespace {
 
 constexpr uint64_t kMaxBlockRows = uint64_t{1} << 27;
+
+[[noreturn]] void throw_refusal(const Reply& reply, std::string_view host) {
+  if (const Refusal refusal(reply, host); !refusal.query_limit().empty()) {
+    throw QueryLimit(refusal.what(), absl::StrCat("raise ", refusal.query_limit(), " in the user's profile, or add ",
+                                                  refusal.query_limit(), "=0 to the URL"));
+  }
+  throw Refusal(reply, host);
+}
 
 }  // namespace
 
@@ -111,7 +120,7 @@ bool SelectStream::next(Block& block, const std::stop_token& stop) {
     return false;
   } catch (const BrokenReply& broken) {
     if (const std::optional<Reply> late = find_late_error(input_.tail())) {
-      throw Refusal(*late, client_.host());
+      throw_refusal(*late, client_.host());
     }
     throw Error(broken.kind(), absl::StrCat("ClickHouse at ", client_.host(), ": ", broken.what()));
   }
@@ -120,7 +129,7 @@ bool SelectStream::next(Block& block, const std::stop_token& stop) {
 void SelectStream::throw_if_refused() {
   if (Reply reply = client_.session().head(); !reply.is_success()) {
     reply.body = input_.tail();
-    throw Refusal(reply, client_.host());
+    throw_refusal(reply, client_.host());
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "connectors/clickhouse/readable_table.h"
 #include "connectors/clickhouse/select_stream.h"
+#include "connectors/query_limit.h"
 #include "core/clock.h"
 #include "core/format_value.h"
 
@@ -132,6 +133,7 @@ class KeyReader final : public LookupReader {
   bool receive(Batch& out, const std::stop_token& stop) override {
     while (taken_ == block_.rows) {
       if (!asking_) {
+        limits_.note_progress();
         return false;
       }
       read_block(stop);
@@ -158,10 +160,11 @@ class KeyReader final : public LookupReader {
         ask_next();
         return;
       }
-    } catch (const Error&) {
+    } catch (const Error& error) {
       client_.move_to_next_host();
       table_.reset();
       writer_.reset();
+      limits_.note(error);
       throw;
     }
     if (!block_.bad_values.empty()) {
@@ -181,6 +184,7 @@ class KeyReader final : public LookupReader {
   std::optional<ReadableTable> table_;
   std::optional<KeyQueries> writer_;
   int64_t next_columns_read_millis_ = 0;
+  QueryLimitCount limits_;
 
   std::deque<std::string> queries_;  // Those that are not sent yet.
   bool asking_ = false;

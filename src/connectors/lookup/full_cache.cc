@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "connectors/lookup/cache.h"
 #include "connectors/lookup/key_index.h"
+#include "connectors/query_limit.h"
 #include "connectors/registry.h"
 #include "core/calendar.h"
 #include "core/clock.h"
@@ -96,8 +97,17 @@ class FullCache final : public LookupCache {
 
   bool load(const std::stop_token& stop) {
     Batch table;
+    QueryLimitCount limits;
+    const auto attempt = [&] {
+      try {
+        table = scan(stop);
+      } catch (const QueryLimit& limit) {
+        limits.note(limit);
+        throw;
+      }
+    };
     // A scan that was stopped may look like one that ended.
-    if (!retry_lookup(title_, retries_, stop, [&] { table = scan(stop); }) || stop.stop_requested()) {
+    if (!retry_lookup(title_, retries_, stop, attempt) || stop.stop_requested()) {
       return false;
     }
     auto snapshot = std::make_shared<Snapshot>(KeyIndex(), GroupedRows(wanted_schema(spec_)));
