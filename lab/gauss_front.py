@@ -9,6 +9,7 @@ import socket
 import ssl
 import struct
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from lab.certificates import make_server_certificate
@@ -54,12 +55,30 @@ def _null_empty_parameters(bind: bytes) -> bytes:
     return bytes(result)
 
 
+def _as_gauss_error(body: bytes) -> bytes:
+    """It names no table, column or constraint, and has a number of its own where PostgreSQL names the column."""
+    kept = [field for field in body.split(b"\0") if field and field[:1] not in b"stcdn"]
+    return b"\0".join([*kept, b"c2411", b"\0"])
+
+
+def _booleans_as_digits(row: bytes) -> bytes:
+    """A reply need not say what types it has, so this takes any value of t or f for a boolean."""
+    result, at = bytearray(row), 2
+    while at < len(row):
+        size = max(int.from_bytes(row[at : at + 4], signed=True), 0)
+        value = slice(at + 4, at + 4 + size)
+        result[value] = {b"t": b"1", b"f": b"0"}.get(row[value], row[value])
+        at = value.stop
+    return bytes(result)
+
+
 class GaussFront(ThreadedServer):
     """Demands a `login` of "sha256", "md5-sha256" or "sm3", then passes the session on.
 
     With a `pose` of "dws" or "opengauss" it gives that server's version() and refuses SQL that it lacks. In
     `oracle_mode` an empty literal, parameter or COPY field is NULL. With `tls`, `ca_file` has signed its certificate,
     and it lets nobody in without TLS. Unless `knows_3_51`, it refuses that protocol as PostgreSQL did before 2018.
+    A posed server lists its `settings` in pg_settings; with dolphin.sql_mode among them, its booleans are 1 and 0.
 
     `attempts` counts the passwords that were tried, `statements` has the SQL as it came, and `refusals` the reasons.
     """
@@ -69,6 +88,7 @@ class GaussFront(ThreadedServer):
     def __init__(
         self, postgres: Postgres, *, login: str = "sha256", pose: str | None = None, oracle_mode: bool = False,
         tls: bool = False, iterations: int | None = None, knows_3_51: bool = True,
+        settings: Mapping[str, str] | None = None,
     ) -> None:  # fmt: skip
         super().__init__()
         self.url = f"jdbc:gaussdb://{self.address}/{postgres.database}"
@@ -76,7 +96,7 @@ class GaussFront(ThreadedServer):
         self.statements: list[str] = []
         self.refusals: list[str] = []
         self._postgres, self._login, self._pose, self._oracle_mode = postgres, login, pose, oracle_mode
-        self._knows_3_51 = knows_3_51
+        self._knows_3_51, self._settings = knows_3_51, settings or {}
         # The md5 form carries no count, and the vendor's driver then assumes 2048.
         self._iterations = iterations or (2048 if login == "md5-sha256" else 10000)
         self._temporary = tempfile.TemporaryDirectory(prefix="millrace-gauss-")
@@ -149,10 +169,11 @@ class GaussFront(ThreadedServer):
 
     def _relay(self, client: socket.socket, server: socket.socket) -> None:
         copied = bytearray()
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while True:
             buffered = isinstance(client, ssl.SSLSocket) and client.pending()
             if not buffered and server in select.select([client, server], [], [])[0]:
-                if not (data := server.recv(1 << 16)):
+                if not (data := self._answer_of(server)):
                     return
                 client.sendall(data)
                 continue
@@ -165,6 +186,14 @@ class GaussFront(ThreadedServer):
                 copied.clear()
             server.sendall(_frame(kind, self._rewrite(kind, body)))
 
+    def _answer_of(self, server: socket.socket) -> bytes:
+        if not self._pose:
+            return server.recv(1 << 16)
+        kind, body = _read(server, 1), _read_body(server)
+        if kind == b"D" and "dolphin.sql_mode" in self._settings:
+            body = _booleans_as_digits(body)
+        return _frame(kind, _as_gauss_error(body) if kind == b"E" else body)
+
     def _rewrite(self, kind: bytes, body: bytes) -> bytes:
         if kind == b"Q":
             return self._translate(body[:-1]) + b"\0"
@@ -176,7 +205,7 @@ class GaussFront(ThreadedServer):
     def _translate(self, sql: bytes) -> bytes:
         self.statements.append(sql.decode())
         try:
-            return translate(sql.decode(), self._postgres, self._pose, self._oracle_mode).encode()
+            return translate(sql.decode(), self._postgres, self._pose, self._oracle_mode, self._settings).encode()
         except Refusal as refusal:
             self.refusals.append(str(refusal))
             # A lone name is a syntax error that quotes the name, and that ends the transaction as a real one would.

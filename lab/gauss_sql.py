@@ -1,7 +1,7 @@
 """Makes PostgreSQL answer as GaussDB(DWS) or openGauss would, as far as their manuals and grammar tell."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from lab.postgres import Postgres
 
@@ -21,8 +21,9 @@ LACKED_BY_BOTH = [
     r"\bMATCHED\b[^;]*\bTHEN\s+DELETE\b",
     r"\b(to_regclass|attidentity|attgenerated|indnkeyatts|collisdeterministic|wait_event_type|relispartition)\b",
 ]
+SESSION_ID = r"\b(pg_current_sessid\(\)|sessionid\b)"
 LACKED = {
-    "dws": [*LACKED_BY_BOTH, r"\bWITH\b[^;]*\bON\s+(CONFLICT|DUPLICATE)\b", r"\bMERGE\s+INTO\b[^;]*\$\d"],
+    "dws": [*LACKED_BY_BOTH, r"\bWITH\b[^;]*\bON\s+(CONFLICT|DUPLICATE)\b", r"\bMERGE\s+INTO\b[^;]*\$\d", SESSION_ID],
     "opengauss": [*LACKED_BY_BOTH, r"\bON\s+CONFLICT\b", r"\bDISTRIBUTE\s+BY\s+HASH\b"],
 }
 
@@ -38,7 +39,7 @@ class Refusal(Exception):
     pass
 
 
-def translate(sql: str, postgres: Postgres, pose: str | None, oracle_mode: bool) -> str:
+def translate(sql: str, postgres: Postgres, pose: str | None, oracle_mode: bool, settings: Mapping[str, str]) -> str:
     """The SQL for PostgreSQL. Raises Refusal if the posed server would not take it."""
     # Quoted text is set aside, so that no pattern matches inside it.
     quoted: list[str] = []
@@ -59,6 +60,10 @@ def translate(sql: str, postgres: Postgres, pose: str | None, oracle_mode: bool)
         bare = DISTRIBUTION.sub("", bare)
         bare = UPSERT.sub(lambda match: _on_conflict(match, postgres, restore), bare)
         bare = re.sub(r"(pg_catalog\.)?\bversion\(\)", f"'{VERSIONS[pose]}'::text", bare)
+        bare = re.sub(SESSION_ID, lambda match: "pid" if match[0] == "sessionid" else "pg_backend_pid()", bare)
+        own = "".join(f" UNION ALL SELECT '{name}', '{value}'" for name, value in settings.items())
+        bare = bare.replace("pg_catalog.pg_settings", f"(SELECT name, setting FROM pg_settings{own}) settings")
+        bare = bare.replace("SET td_", "SET gauss.td_")
     return restore(bare)
 
 

@@ -39,6 +39,8 @@ VALUES = [
     ("int8", "-9223372036854775808", "BIGINT", "-9223372036854775808"),
     ("numeric(9, 2)", "12", "INT", "12"),
     ("float4", "0.1", "FLOAT", "0.1"),
+    ("float4", "1000000", "INT", "1000000"),
+    ("float8", "-1.5e18", "BIGINT", "-1500000000000000000"),
     ("float8", "0.30000000000000004", "DOUBLE", "0.30000000000000004"),
     ("float8", "-Infinity", "DOUBLE", "-Infinity"),
     ("float8", "NaN", "DOUBLE", "NaN"),
@@ -281,6 +283,7 @@ UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
         ("int4", "DECIMAL(9, 2)", 7, [7.5]),
         ("varchar(9)", "INT", 7, [8]),
         ("numeric(9, 2)", "DECIMAL(9, 2)", 1.5, [1.51]),
+        ("numeric", "DOUBLE", 1.5, ["Infinity"]),
         ("float4", "DOUBLE", 0.1, [1e300, 1e-300]),
         ("varchar(9)", "STRING", "a'\"\\,}", ["a'\"\\,} ", "NULL", "a\0", "x" * 10, "'); --"]),
         ("char(4)", "STRING", "ab", ["abc", "abcde"]),
@@ -397,3 +400,13 @@ def test_a_bad_value_in_a_lookup_names_its_key(millrace, postgres, table):
     postgres.sql(f"CREATE TABLE {table} (id int, v bigint); INSERT INTO {table} VALUES (1, 2147483648)")
     run = millrace.run(source(postgres, table, "id INT, v INT") + LOOK_UP, status=1)
     assert "does not fit INT (where id is '1')" in run.stderr
+
+
+def test_a_full_cache_that_never_loads_in_time_stops_the_job(millrace, postgres, table):
+    postgres.sql(f"CREATE VIEW {table} AS SELECT 1 AS id FROM pg_sleep(60)")
+    options = {"lookup.cache": "FULL", "lookup.full-cache.periodic-reload.interval": "1h"}
+    options["url"] = postgres.url + "?options=-c%20statement_timeout=200"
+    script = ddl.table("src", "id INT, pt AS PROCTIME()", {"connector": "datagen", "number-of-rows": 1})
+    script += source(postgres, table, "id INT", options, name="dim")
+    run = millrace.run(script + "SELECT * FROM src JOIN dim FOR SYSTEM_TIME AS OF pt ON src.id = dim.id;", status=1)
+    assert "4 times with no progress; raise the role's statement_timeout" in run.stderr

@@ -21,6 +21,9 @@ namespace millrace::postgres {
 namespace {
 
 constexpr int32_t kModifierHeader = 4;
+// In openGauss's modifiers: the bit of VARCHAR(n CHAR), and the scale of a FLOAT(p) that is kept as a numeric.
+constexpr int32_t kCharactersBit = 0x4000'0000;
+constexpr uint16_t kFloatingScale = 0x8000;
 constexpr size_t kLongestName = 63;
 
 constexpr std::string_view kRelations =
@@ -30,6 +33,7 @@ constexpr std::string_view kRelations =
 constexpr auto kKinds = std::to_array<std::pair<std::string_view, TypeKind>>({
     {"bool", TypeKind::kBool},
     {"int1", TypeKind::kInt1},
+    {"uint1", TypeKind::kInt1},
     {"int2", TypeKind::kInt2},
     {"int4", TypeKind::kInt4},
     {"int8", TypeKind::kInt8},
@@ -59,8 +63,15 @@ int32_t number_of(const Value& value) {
   return absl::SimpleAtoi(text_of(value), &number) ? number : -1;
 }
 
-bool is_postgres(const ServerInfo& server, int since) {
-  return server.product == Product::kPostgres && server.version >= since;
+// Whether a column's collation keeps different texts apart. GaussDB's catalog does not say, so only its default, C and
+// POSIX are known to.
+std::string_view exact_collation_sql(const ServerInfo& server) {
+  if (!server.is_postgres()) {
+    return "a.attcollation IN (0, 100, 950, 951)";
+  }
+  return server.version < 120'000 ? "true"
+                                  : "NOT EXISTS (SELECT 1 FROM pg_catalog.pg_collation WHERE oid = a.attcollation AND "
+                                    "NOT collisdeterministic)";
 }
 
 // Describes types by their number, and asks once for each.
@@ -91,6 +102,9 @@ class TypeCatalog {
       const auto* known = std::ranges::find(kKinds, entry.name, [](const auto& kind) { return kind.first; });
       const TypeKind other = entry.category == "e" ? TypeKind::kEnum : TypeKind::kOther;
       type.kind = known != kKinds.end() && entry.schema == "pg_catalog" ? known->second : other;
+      if (type.kind == TypeKind::kInt1 && entry.name == "int1" && connection_.server().dolphin) {
+        type.kind = TypeKind::kSignedInt1;
+      }
       return;
     }
   }
@@ -125,9 +139,9 @@ class TypeCatalog {
                        .base = text_of(row[3]),
                        .element = text_of(row[4]),
                        .modifier = number_of(row[5]),
-                       .is_array = row[6] == "t",
-                       .not_null = row[7] == "t",
-                       .has_default = row[8] == "t"};
+                       .is_array = is_true(row[6]),
+                       .not_null = is_true(row[7]),
+                       .has_default = is_true(row[8])};
     }
     return entries_[oid];
   }
@@ -143,21 +157,19 @@ ColumnNumbers read_columns(Connection& connection, const Value& oid, Table& tabl
   const std::string sql = absl::StrCat(
       "SELECT a.attnum, a.attname, a.atttypid, a.atttypmod, pg_catalog.format_type(a.atttypid, a.atttypmod),"
       " a.attnotnull, a.atthasdef, ",
-      is_postgres(server, 100'000) ? "a.attidentity, " : "NULL, ",
-      is_postgres(server, 120'000)
-          ? "a.attgenerated, (SELECT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = a.attcollation)"
-          : "NULL, NULL",
+      server.is_postgres(100'000) ? "a.attidentity, " : "NULL, ",
+      server.is_postgres(120'000) ? "a.attgenerated, " : "NULL, ", exact_collation_sql(server),
       " FROM pg_catalog.pg_attribute a WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped ORDER BY 1");
   TypeCatalog types(connection);
   ColumnNumbers numbers;
   for (const Row& row : connection.query(sql, {oid})) {
     TableColumn column{.name = text_of(row[1]),
                        .type = {.modifier = number_of(row[3]), .name = text_of(row[4])},
-                       .not_null = row[5] == "t",
-                       .has_default = row[6] == "t" || !text_of(row[7]).empty(),
+                       .not_null = is_true(row[5]),
+                       .has_default = is_true(row[6]) || !text_of(row[7]).empty(),
                        .generated = !text_of(row[8]).empty(),
                        .always_identity = row[7] == "a",
-                       .exact_equality = row[9] != "f"};
+                       .exact_equality = is_true(row[9]) && !server.loose_text};
     types.describe(text_of(row[2]), column);
     numbers[text_of(row[0])] = table.columns.size();
     table.columns.push_back(std::move(column));
@@ -173,7 +185,7 @@ void read_keys(Connection& connection, const Value& oid, const ColumnNumbers& nu
            " WHERE i.indrelid = $1 AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL"
            " ORDER BY i.indisprimary DESC, i.indnatts, c.relname",
            {oid})) {
-    UniqueKey key{.name = text_of(row[0]), .primary = row[3] == "t", .deferrable = row[4] == "f"};
+    UniqueKey key{.name = text_of(row[0]), .primary = is_true(row[3]), .deferrable = !is_true(row[4])};
     std::vector<std::string> columns = absl::StrSplit(text_of(row[1]), ' ');
     columns.resize(std::ranges::count(text_of(row[2]), ' ') + 1);
     for (const std::string& column : columns) {
@@ -222,7 +234,7 @@ std::string as_typed(const std::string& name) {
   for (const Row& row : connection.query(
            absl::StrCat("SELECT n.nspname, c.relname, pg_catalog.pg_table_is_visible(c.oid)", kRelations,
                         "n.nspname NOT IN ('pg_catalog', 'information_schema') ORDER BY 3 DESC LIMIT 10000"))) {
-    const bool bare = !name.schema && row[2] == "t";
+    const bool bare = !name.schema && is_true(row[2]);
     candidates.push_back(absl::StrCat(bare ? "" : as_typed(text_of(row[0])) + ".", as_typed(text_of(row[1]))));
     if (advice.empty() && absl::AsciiStrToLower(text_of(row[1])) == absl::AsciiStrToLower(name.table.text)) {
       advice = absl::StrCat("; did you mean ", quote(candidates.back()), "?");
@@ -263,11 +275,17 @@ TableName::Part take_part(std::string_view& text) {
 
 std::optional<int> ColumnType::length() const {
   const bool has_length = kind == TypeKind::kVarchar || kind == TypeKind::kNvarchar || kind == TypeKind::kChar;
-  return has_length && modifier >= kModifierHeader ? std::optional(modifier - kModifierHeader) : std::nullopt;
+  return has_length && modifier >= kModifierHeader ? std::optional((modifier & ~kCharactersBit) - kModifierHeader)
+                                                   : std::nullopt;
+}
+
+bool ColumnType::always_counts_characters() const {
+  return kind == TypeKind::kNvarchar || (length() && (modifier & kCharactersBit) != 0);
 }
 
 std::optional<int> ColumnType::precision() const {
-  if (modifier < 0) {
+  if (modifier < 0 ||
+      (kind == TypeKind::kNumeric && static_cast<uint16_t>(modifier - kModifierHeader) == kFloatingScale)) {
     return std::nullopt;
   }
   return kind == TypeKind::kNumeric ? (modifier - kModifierHeader) >> 16 : modifier;
@@ -332,7 +350,7 @@ Table find_table(Connection& connection, const TableName& name) {
   }
   const Row& row = *found;
   Table table{
-      .schema = text_of(row[1]), .name = text_of(row[2]), .kind = text_of(row[3])[0], .inherited = row[4] == "t"};
+      .schema = text_of(row[1]), .name = text_of(row[2]), .kind = text_of(row[3])[0], .inherited = is_true(row[4])};
   read_keys(connection, row[0], read_columns(connection, row[0], table), table);
   return table;
 }

@@ -12,7 +12,8 @@ namespace millrace::postgres {
 
 enum class TypeKind : uint8_t {
   kBool,
-  kInt1,  // GaussDB's TINYINT, from 0 to 255.
+  kInt1,        // GaussDB's TINYINT, from 0 to 255.
+  kSignedInt1,  // The same under dolphin, from -128 to 127.
   kInt2,
   kInt4,
   kInt8,
@@ -43,9 +44,10 @@ struct ColumnType {
   std::string name;       // As declared, such as "character varying(32)[]"; valid in SQL.
   std::string cast;       // Without length or domain, such as pg_catalog."varchar"; a cast to it never cuts a value.
 
-  std::optional<int> length() const;     // Of kVarchar, kNvarchar and kChar.
-  std::optional<int> precision() const;  // Digits of kNumeric; digits of a second for times and timestamps.
-  int scale() const;                     // Of a kNumeric that has a precision; may be negative.
+  std::optional<int> length() const;      // Of kVarchar, kNvarchar and kChar.
+  bool always_counts_characters() const;  // Even in a database where lengths count bytes.
+  std::optional<int> precision() const;   // Digits of kNumeric; digits of a second for times and timestamps.
+  int scale() const;                      // Of a kNumeric that has a precision; may be negative.
 
   // Whether it is the server's own type of this name, or an array of it.
   bool is_builtin(std::string_view type_name) const;
@@ -58,7 +60,7 @@ struct TableColumn {
   bool has_default = false;      // Also for identity and generated columns.
   bool generated = false;        // GENERATED ALWAYS AS (...): it cannot be written.
   bool always_identity = false;  // INSERT needs OVERRIDING SYSTEM VALUE.
-  bool exact_equality = true;    // False under a collation for which different texts can be equal.
+  bool exact_equality = true;    // False if different texts can be equal, as under some collations.
 };
 
 // A valid unique index on plain columns that covers every row.

@@ -94,7 +94,7 @@ Answer Connection::run(std::string_view sql, const Parameters& parameters, bool 
     ensure_session();
     try {
       // A large write would be cut off again at each attempt. GaussDB shows a COPY that waits for us as running.
-      const bool may_take_long = wire_->in_transaction && (!copy_data || server_.product == Product::kPostgres);
+      const bool may_take_long = wire_->in_transaction && (!copy_data || server_.is_postgres());
       wire_->excuses_silence = may_take_long ? std::function([this] { return write_is_running(); }) : nullptr;
       send_statement(*wire_, sql, parameters);
       return read_answer(*wire_, copy_data);
@@ -184,14 +184,15 @@ bool Connection::write_is_running() {
 
 // A sort or a selective filter can take long before it gives a row. A second session tells that from a dead link.
 bool Connection::server_is_working() {
-  const bool shows_waits = server_.product == Product::kPostgres && server_.version >= kFirstWithWaitEvents;
+  const bool shows_waits = server_.is_postgres(kFirstWithWaitEvents);
   if (!shows_waits && wire_->received() >= kServerBufferBytes) {
     return false;  // It may be stuck in sending, which also shows as active.
   }
   Endpoint same_host = endpoint_;
   same_host.hosts = {wire_->socket().address()};
-  const std::string sql = absl::StrCat("SELECT 1 FROM pg_catalog.pg_stat_activity WHERE pid = $1 AND state = 'active'",
-                                       shows_waits ? " AND wait_event_type IS DISTINCT FROM 'Client'" : "");
+  const std::string sql = absl::StrCat(
+      "SELECT 1 FROM pg_catalog.pg_stat_activity WHERE ", server_.product == Product::kOpenGauss ? "sessionid" : "pid",
+      " = $1 AND state = 'active'", shows_waits ? " AND wait_event_type IS DISTINCT FROM 'Client'" : "");
   try {
     return !Connection(same_host, stop_).query(sql, {backend_}).empty();
   } catch (const Error&) {

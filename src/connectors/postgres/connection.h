@@ -22,14 +22,21 @@ struct ServerInfo {
   Product product = Product::kPostgres;
   int version = 0;           // The product's own: 180001 for PostgreSQL 18.1, 80103 for DWS 8.1.3. 0 if it is unknown.
   bool oracle_mode = false;  // The empty string is NULL.
+  bool loose_text = false;   // Texts that differ in case or in trailing blanks may be equal, whatever their collation.
+  bool dolphin = false;      // openGauss with the extension that gives it MySQL's types and habits.
   std::string encoding;      // The database's, such as "UTF8" or "SQL_ASCII".
   std::string name;          // For messages, such as "PostgreSQL 18.1".
+
+  bool is_postgres(int since = 0) const { return product == Product::kPostgres && version >= since; }
 };
 
 // Values travel as text. The server infers a parameter's type; a cast such as $1::int8[] fixes it.
 using Value = std::optional<std::string>;
 using Parameters = std::vector<Value>;
 using Row = std::vector<Value>;
+
+// openGauss's MySQL mode spells booleans as digits.
+inline bool is_true(const Value& value) { return value == "t" || value == "1"; }
 
 // One value of a streamed row; `data` is null for NULL.
 struct Cell {
@@ -104,7 +111,7 @@ class Connection {
   std::stop_token stop_;
   std::unique_ptr<Wire> wire_;
   ServerInfo server_;
-  std::string backend_;  // The session's process number on the server.
+  std::string backend_;  // The session's number on the server.
   uint64_t sessions_ = 0;
   bool was_idle_ = false;  // The statement went to an older session, outside a transaction, and has given no row yet.
   std::string streamed_sql_;

@@ -18,13 +18,15 @@ constexpr int kDefaultFractionDigits = 6;
 bool is_ordering(Kind kind) { return kind >= Kind::kLess && kind <= Kind::kGreaterOrEqual; }
 
 bool text_agrees(Kind test, const TableColumn& column, const ServerInfo& server) {
-  if (!is_varying_text(column.type.kind) || !column.exact_equality) {
+  if (!is_varying_text(column.type.kind)) {
     return false;  // CHAR ignores trailing blanks.
   }
-  // GaussDB's modes may ignore case or blanks, which only adds rows to these two. Other encodings order and count
-  // characters in their own way.
-  return test == Kind::kEqual || test == Kind::kIn ||
-         (server.product == Product::kPostgres && server.encoding == "UTF8");
+  const bool asks_for_equal = test == Kind::kEqual || test == Kind::kIn;
+  if (!server.is_postgres()) {
+    return asks_for_equal;  // GaussDB's modes may ignore case or blanks, which only adds rows to these two.
+  }
+  // Other encodings order and count characters in their own way.
+  return column.exact_equality && (asks_for_equal || server.encoding == "UTF8");
 }
 
 bool time_agrees(Kind test, const Type& declared, const ColumnType& stored) {
@@ -100,7 +102,7 @@ std::optional<std::string> render(const Predicate& test, const TableSpec& spec, 
 jdbc::FilterSql translate_filters(const SourceSpec& spec, const Table& table, const ServerInfo& server) {
   bool maybe_loose = false;
   jdbc::FilterSql sql = jdbc::render_filters(spec.filters, [&](const Predicate& test) {
-    maybe_loose |= server.product != Product::kPostgres && spec.table.columns[test.column].type.is_text();
+    maybe_loose |= !server.is_postgres() && spec.table.columns[test.column].type.is_text();
     return render(test, spec.table, table, server);
   });
   sql.exact &= !maybe_loose;

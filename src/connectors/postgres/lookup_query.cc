@@ -37,6 +37,9 @@ bool takes_own_type(const Type& declared, TypeKind kind) {
 }
 
 bool integer_fits(int64_t value, TypeKind kind) {
+  if (kind == TypeKind::kSignedInt1) {
+    return std::in_range<int8_t>(value);
+  }
   return kind == TypeKind::kInt8 || (kind == TypeKind::kInt4 && std::in_range<int32_t>(value)) ||
          (kind == TypeKind::kInt2 && std::in_range<int16_t>(value)) || std::in_range<uint8_t>(value);
 }
@@ -86,7 +89,8 @@ LookupQuery::LookupQuery(const LookupSpec& spec, const Table& table, const Serve
       row_reader_(spec.table, fields_to_read(spec, joins_), table, server),
       table_name_(table.describe()),
       zone_(spec.table.zone),
-      oracle_mode_(server.oracle_mode) {
+      oracle_mode_(server.oracle_mode),
+      numeric_has_infinity_(server.is_postgres(140'000)) {
   std::vector<std::string> columns = row_reader_.selected();
   std::vector<std::string> used = columns;
   for (const size_t key : spec.keys) {
@@ -108,13 +112,16 @@ std::optional<std::string> LookupQuery::key_text(const Batch& keys, size_t colum
       (kind == TypeKind::kFloat4 && !fits_float4(*text))) {
     return std::nullopt;
   }
+  if (kind == TypeKind::kNumeric && !numeric_has_infinity_ && text->ends_with("Infinity")) {
+    return std::nullopt;
+  }
   if (is_integer(kind)) {
     int64_t value = 0;
     if (!parse_whole_number(*text, value) || !integer_fits(value, kind) ||
         (keys.column(column).type().is_text() && *text != absl::StrCat(value))) {
       return std::nullopt;
     }
-    text->resize(std::min(text->size(), text->find('.')));
+    text = absl::StrCat(value);
   }
   return text;
 }

@@ -53,6 +53,7 @@ class LookupQuery {
   std::string key_names_;
   TimeZone zone_;
   bool oracle_mode_;
+  bool numeric_has_infinity_;
 };
 
 }  // namespace millrace::postgres

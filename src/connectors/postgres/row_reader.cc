@@ -34,8 +34,7 @@ RowReader::RowReader(const TableSpec& spec, std::span<const size_t> fields, cons
   for (const size_t index : fields) {
     const Field& field = spec.columns[index];
     const TableColumn& column = readable_column(table, field);
-    // A database without an encoding holds any bytes.
-    const ValueReader reader(column.type, field.type, spec.zone, server.encoding != "SQL_ASCII");
+    const ValueReader reader(column.type, field.type, spec.zone, server);
     outputs_.push_back({.field = field, .cell = select(column), .reader = reader});
   }
 }

@@ -131,6 +131,9 @@ class ScanReader final : public SourceReader {
     const ScanSplit& split = splits_[current_];
     const std::string problem =
         absl::StrCat("table ", split.name, ": ", with_remedy(error, connection_.endpoint().user, "SELECT"));
+    if (repeatable_ && is_cancellation(error)) {
+      throw as_query_limit(error, split.name);
+    }
     if (error.kind() != ErrorKind::kOutage || repeatable_) {
       throw Error(error.kind(), problem);
     }

@@ -20,7 +20,17 @@ constexpr auto kPassing = std::to_array<std::string_view>({
     "53",     // The server lacks memory, disk or connections.
     "55P03",  // A lock was not free in time.
     "57",     // A shutdown, a start, a timeout or a cancellation.
-    "YY",     // GaussDB's nodes lost each other.
+    "YY",     // GaussDB's nodes lost each other, or a lock was not free in time.
+    "SR001",  // openGauss's standby had to end a query.
+    // The rest of what GaussDB(DWS) itself tries again outside a transaction, by its retry_ecode_list.
+    "42P30",
+    "45003",
+    "CG003",
+    "CG004",
+    "F0011",
+    "F0012",
+    "XX003",
+    "XX009",
 });
 // A session that ends for any other reason is worth opening again.
 constexpr auto kLasting = std::to_array<std::string_view>({"0A", "22", "28", "3D", "42", "55P02"});
@@ -62,8 +72,10 @@ Diagnostics read_diagnostics(std::string_view body) {
       {'n', &Diagnostics::constraint},
   });
   Diagnostics diagnostics;
+  bool names_table = false;
   for (const std::string_view field : absl::StrSplit(body, absl::ByChar('\0'), absl::SkipEmpty())) {
     const std::string_view text = field.substr(1);
+    names_table |= field[0] == 't';
     if (field[0] == 'S' || field[0] == 'V') {
       diagnostics.ends_session |= text == "FATAL" || text == "PANIC";
     }
@@ -72,6 +84,9 @@ Diagnostics read_diagnostics(std::string_view body) {
         diagnostics.*member = text;
       }
     }
+  }
+  if (!names_table) {
+    diagnostics.column.clear();  // GaussDB sends a number of its own under that letter.
   }
   return diagnostics;
 }
@@ -95,12 +110,14 @@ void throw_unreadable(const Error& error, std::string_view table, std::string_vi
   throw Error(error.kind(), absl::StrCat("cannot read table ", table, ": ", with_remedy(error, role, "SELECT")));
 }
 
+QueryLimit as_query_limit(const Error& cancellation, std::string_view table) {
+  return {absl::StrCat("table ", table, ": ", cancellation.what()),
+          "raise the role's statement_timeout, or add options=-c%20statement_timeout=0 to the URL"};
+}
+
 void TimeoutCount::note(const Error& error, std::string_view table) {
-  constexpr int kMostTimeouts = 4;
-  if (is_cancellation(error) && ++count_ >= kMostTimeouts) {
-    throw_failed(absl::StrCat("table ", table, ": ", error.what(), ", ", count_,
-                              " times with no progress; raise the role's statement_timeout, or add "
-                              "options=-c%20statement_timeout=0 to the URL"));
+  if (is_cancellation(error)) {
+    count_.note(as_query_limit(error, table));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "connectors/query_limit.h"
 #include "core/error.h"
 
 namespace millrace::postgres {
@@ -43,15 +44,17 @@ bool is_denial(const Error& error);
 std::string with_remedy(const Error& error, std::string_view role, std::string_view rights);
 [[noreturn]] void throw_unreadable(const Error& error, std::string_view table, std::string_view role);
 
+QueryLimit as_query_limit(const Error& cancellation, std::string_view table);
+
 // Tells a timeout that passes from a statement that will never fit into statement_timeout.
 class TimeoutCount {
  public:
   // Throws an Error of kind kFailed if it is one cancellation too many.
   void note(const Error& error, std::string_view table);
-  void note_progress() { count_ = 0; }
+  void note_progress() { count_.note_progress(); }
 
  private:
-  int count_ = 0;
+  QueryLimitCount count_;
 };
 
 }  // namespace millrace::postgres

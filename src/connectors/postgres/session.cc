@@ -10,6 +10,7 @@
 #include <array>
 #include <optional>
 #include <random>
+#include <set>
 
 #include "connectors/postgres/login.h"
 #include "connectors/postgres/sql_text.h"
@@ -25,7 +26,8 @@ constexpr std::string_view kSettings =
 // GaussDB's modes have several names and switches, so the question is about their effect.
 constexpr std::string_view kQuestions =
     "SELECT version(), ''::text IS NULL, current_setting('server_encoding'), pg_backend_pid(), "
-    "current_setting('transaction_read_only')";
+    "current_setting('transaction_read_only'), 'a'::text = 'a '::text OR 'a'::text = 'A'::text";
+constexpr size_t kAnswers = 6;
 
 struct Brand {
   std::string_view mark;  // In version(), before the product's own number.
@@ -64,23 +66,61 @@ int version_number(std::string_view version, Product product) {
   return (part(0) * 10'000) + (has_two_parts ? part(1) : (part(1) * 100) + part(2));
 }
 
+std::vector<Row> ask(const Session& session, std::string_view sql) {
+  send_statement(*session.wire, sql, {});
+  return read_answer(*session.wire).rows;
+}
+
+// Otherwise values that do not fit are cut, a name in double quotes is a string, and \x00 is four bytes.
+std::string strict_sql_mode(std::string_view mode) {
+  std::set<std::string_view> flags = absl::StrSplit(mode, absl::ByAnyChar(", "), absl::SkipEmpty());
+  flags.insert({"sql_mode_strict", "ansi_quotes"});
+  flags.erase("disable_escape_bytea");
+  return absl::StrJoin(flags, ",");
+}
+
+// Undoes the settings under which GaussDB would lose or change what it has acknowledged. SET reaches all its nodes.
+void adjust_gauss_settings(Session& session) {
+  for (const Row& row : ask(session,
+                            "SELECT name, setting FROM pg_catalog.pg_settings WHERE name IN "
+                            "('td_compatible_truncation', 'synchronous_commit', 'dolphin.sql_mode')")) {
+    const std::string name = row.at(0).value_or("");
+    const std::string value = row.at(1).value_or("");
+    if (name == "dolphin.sql_mode") {
+      session.server.dolphin = true;
+      ask(session, "SET dolphin.sql_mode = " + quote_literal(strict_sql_mode(value)));
+    } else if (name == "td_compatible_truncation" && value == "on") {
+      ask(session, "SET td_compatible_truncation = off");
+    } else if (name == "synchronous_commit" && value == "off") {
+      ask(session, "SET synchronous_commit = 'local'");
+    }
+  }
+}
+
 Session open_at(const Endpoint& endpoint, const Address& address, const std::stop_token& stop) {
   Session session{.wire = log_in(endpoint, address, stop)};
   std::string sql(kSettings);
   if (!endpoint.search_path.empty()) {
     absl::StrAppend(&sql, "SELECT set_config('search_path', ", quote_literal(endpoint.search_path), ", false); ");
   }
-  send_statement(*session.wire, absl::StrCat(sql, kQuestions), {});
-  const std::vector<Row> rows = read_answer(*session.wire).rows;
-  if (rows.empty() || rows.back().size() != 5) {
+  const std::vector<Row> rows = ask(session, absl::StrCat(sql, kQuestions));
+  if (rows.empty() || rows.back().size() != kAnswers) {
     throw_malformed("description of itself");
   }
   const Row& facts = rows.back();
   session.server = identify_server(facts[0].value_or(""));
-  session.server.oracle_mode = facts[1] == "t";
+  session.server.oracle_mode = is_true(facts[1]);
   session.server.encoding = facts[2].value_or("");
   session.backend = facts[3].value_or("");
   session.read_only = facts[4] == "on";
+  session.server.loose_text = is_true(facts[5]);
+  if (!session.server.is_postgres()) {
+    adjust_gauss_settings(session);
+  }
+  if (session.server.product == Product::kOpenGauss) {
+    // With a pool of threads, pg_backend_pid() changes from one transaction to the next.
+    session.backend = ask(session, "SELECT pg_current_sessid()").at(0).at(0).value_or("");
+  }
   return session;
 }
 

@@ -13,7 +13,7 @@ namespace millrace::postgres {
 struct Session {
   std::unique_ptr<Wire> wire;
   ServerInfo server;
-  std::string backend;  // Its process number on the server.
+  std::string backend;  // Its number on the server: that of its process, except in openGauss.
   bool read_only = false;
 };
 

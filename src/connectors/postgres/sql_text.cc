@@ -1,5 +1,7 @@
 #include "connectors/postgres/sql_text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 
@@ -36,6 +38,37 @@ void append_array_element(std::string& out, std::string_view text) {
     out += c;
   }
   out += '"';
+}
+
+void for_each_array_element(std::string_view literal, const std::function<void(std::string_view)>& use) {
+  std::string element;
+  size_t solid = 0;  // Blanks after so many bytes are no part of the element.
+  bool bare = true;
+  bool in_quotes = false;
+  for (size_t i = literal.find('{'); i < literal.size(); ++i) {
+    const char c = literal[i];
+    if (c == '"') {
+      in_quotes = !in_quotes;
+      bare = false;
+    } else if (c == '\\' && i + 1 < literal.size()) {
+      element += literal[++i];
+      solid = element.size();
+      bare = false;
+    } else if (!in_quotes && (c == '{' || c == ',' || c == '}')) {
+      element.resize(solid);
+      if (!bare || (!element.empty() && !absl::EqualsIgnoreCase(element, "NULL"))) {
+        use(element);
+      }
+      element.clear();
+      solid = 0;
+      bare = true;
+    } else if (in_quotes || !absl::ascii_isspace(c)) {
+      element += c;
+      solid = element.size();
+    } else if (!element.empty()) {
+      element += c;
+    }
+  }
 }
 
 }  // namespace millrace::postgres

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -13,5 +14,8 @@ std::string quote_literal(std::string_view text);
 
 // Appends "text", escaped for a place between the braces of an array.
 void append_array_element(std::string& out, std::string_view text);
+
+// Gives the text of each element that is not NULL, of any dimension. It leaves judging the syntax to the server.
+void for_each_array_element(std::string_view literal, const std::function<void(std::string_view)>& use);
 
 }  // namespace millrace::postgres

@@ -3,9 +3,13 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/strip.h>
 
+#include <array>
+#include <charconv>
+#include <cmath>
 #include <string>
 #include <utility>
 
+#include "core/decimal.h"
 #include "core/parse_value.h"
 #include "core/utf8.h"
 
@@ -13,6 +17,7 @@ namespace millrace::postgres {
 namespace {
 
 constexpr size_t kDateLength = 10;
+constexpr int kFirstWithShortestFloats = 120'000;
 
 Type innermost(const Type& type) { return type.id() == TypeId::kArray ? innermost(type.child(0)) : type; }
 
@@ -73,9 +78,18 @@ bool parse_whole_number(std::string_view text, int64_t& value) {
   if (parse_integer(text, value) == Parsed::kOk) [[likely]] {
     return true;
   }
-  const size_t point = text.find('.');
-  return point != std::string_view::npos && text.find_first_not_of('0', point + 1) == std::string_view::npos &&
-         parse_integer(text.substr(0, point), value) == Parsed::kOk;
+  // Such as 12.00, a float's 1e+06, or GaussDB's .00.
+  constexpr int kMostDigits = 19;
+  Int128 unscaled = 0;
+  if (parse_decimal(text, kMaxDecimalPrecision, kMostDigits, unscaled) != Parsed::kOk) {
+    return false;
+  }
+  const std::string_view digits = text.substr(0, text.find_first_of("eE"));
+  const size_t first = digits.find_first_of("123456789");
+  const bool was_rounded =
+      first != std::string_view::npos && (unscaled == 0 || digits.find_last_of("123456789") - first >= kMostDigits);
+  value = static_cast<int64_t>(unscaled / kPowersOfTen[kMostDigits]);
+  return !was_rounded && value * kPowersOfTen[kMostDigits] == unscaled;
 }
 
 bool is_integer(TypeKind kind) { return kind >= TypeKind::kInt1 && kind <= TypeKind::kInt8; }
@@ -107,11 +121,33 @@ bool ValueReader::can_read(const ColumnType& stored, const Type& declared) {
          (type.is_binary() && (is_varying_text(kind) || kind == TypeKind::kBytea));
 }
 
-ValueReader::ValueReader(const ColumnType& stored, const Type& declared, TimeZone zone, bool trusts_utf8)
+// Older servers and GaussDB spell the real 0.1 as 0.100000001, which is another value in any other type.
+template <typename Float>
+bool ValueReader::read_shortest(const ValueReader& self, std::string_view text, Column& out) {
+  std::array<char, 32> shortest{};
+  if (Float value = 0; parse_floating(text, value) == Parsed::kOk && std::isfinite(value)) {
+    text = {
+        shortest.data(),
+        std::to_chars(shortest.data(), shortest.data() + shortest.size(), value, std::chars_format::scientific).ptr};
+  }
+  return self.read_exact_(self, text, out);
+}
+
+ValueReader::ValueReader(const ColumnType& stored, const Type& declared, TimeZone zone, const ServerInfo& server)
     : kind_(stored.kind),
       zone_(std::move(zone)),
-      read_scalar_(choose(innermost(declared), trusts_utf8)),
-      read_(read_scalar_) {
+      // A database without an encoding holds any bytes.
+      read_exact_(choose(innermost(declared), server.encoding != "SQL_ASCII")),
+      read_scalar_(read_exact_) {
+  const Type type = innermost(declared);
+  if (!server.is_postgres(kFirstWithShortestFloats) && type.is_numeric()) {
+    if (kind_ == TypeKind::kFloat4 && type.id() != TypeId::kFloat) {
+      read_scalar_ = read_shortest<float>;
+    } else if (kind_ == TypeKind::kFloat8 && type.id() != TypeId::kDouble) {
+      read_scalar_ = read_shortest<double>;
+    }
+  }
+  read_ = read_scalar_;
   if (declared.id() == TypeId::kArray) {
     read_ = [](const ValueReader& self, std::string_view text, Column& out) {
       if (text.starts_with('[')) {  // Bounds such as [0:1]= come first if the array does not count from 1.

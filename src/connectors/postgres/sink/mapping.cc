@@ -29,7 +29,9 @@ MappedColumn map_column(const RowShape& shape, size_t field, const TableColumn& 
   std::optional<ValueWriter> writer = make_value_writer(declared.type, stored.type,
                                                         {.zone = shape.zone,
                                                          .lengths_in_bytes = counts_bytes(target.server),
-                                                         .refuses_empty_text = not_null && target.server.oracle_mode});
+                                                         .refuses_empty_text = not_null && target.server.oracle_mode,
+                                                         .reads_leniently = !target.server.is_postgres(),
+                                                         .empty_is_null = target.server.oracle_mode});
   if (!writer) {
     throw_failed(absl::StrCat("column ", declared.name, ": ", declared.type.to_string(), " cannot be written to the ",
                               stored.type.name, " of table ", target.table.describe(),

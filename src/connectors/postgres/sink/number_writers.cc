@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "connectors/postgres/sink/value_writer.h"
+#include "connectors/postgres/value_reader.h"
 #include "core/format_value.h"
+#include "core/parse_value.h"
 
 namespace millrace::postgres {
 namespace {
@@ -24,6 +26,8 @@ Range range_of(TypeKind kind) {
       return {.min = 0, .max = 1};
     case TypeKind::kInt1:
       return kRangeOf<uint8_t>;
+    case TypeKind::kSignedInt1:
+      return kRangeOf<int8_t>;
     case TypeKind::kInt2:
       return kRangeOf<int16_t>;
     case TypeKind::kInt4:
@@ -138,12 +142,27 @@ Problem write_money(const Column& column, size_t row, Bytes& out) {
 
 }  // namespace
 
+ValueWriter make_numeral_writer(const ColumnType& to) {
+  return checked([kind = to.kind](const Column& column, size_t row, Bytes& out) {
+    const std::string_view text = trim(column.bytes(row));
+    if (is_integer(kind)) {
+      int64_t value = 0;
+      return parse_integer(text, value) == Parsed::kOk ? write_within(value, range_of(kind), out) : kDoesNotFit;
+    }
+    append(out, text);
+    double value = 0;
+    const bool is_numeral = parse_floating(text, value) != Parsed::kMalformed;
+    return is_numeral && !(kind == TypeKind::kNumeric && text.ends_with("Infinity")) ? kFits : kDoesNotFit;
+  });
+}
+
 std::optional<ValueWriter> make_number_writer(const Type& from, const ColumnType& to) {
   const bool is_boolean = from.id() == TypeId::kBoolean;
   switch (to.kind) {
     case TypeKind::kBool:
       return is_boolean || from.is_integer() ? std::optional(to_integer(from, range_of(to.kind))) : std::nullopt;
     case TypeKind::kInt1:
+    case TypeKind::kSignedInt1:
     case TypeKind::kInt2:
     case TypeKind::kInt4:
     case TypeKind::kInt8:

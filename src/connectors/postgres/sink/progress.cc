@@ -37,10 +37,10 @@ Rights read_rights(Connection& connection, const std::string& schema) {
   }
   const Row& row = rows[0];
   return {.role = row[0].value_or(""),
-          .may_create = row[1] == "t",
-          .exists = row[2] == "t",
-          .may_write = row[3] == "t",
-          .may_delete = row[4] == "t"};
+          .may_create = is_true(row[1]),
+          .exists = is_true(row[2]),
+          .may_write = is_true(row[3]),
+          .may_delete = is_true(row[4])};
 }
 
 void create(Connection& connection, const std::string& table) {
@@ -115,7 +115,7 @@ void ProgressTable::forget(Connection& connection, const std::string& series) co
 // Every attempt holds an advisory lock, by which a later one finds it. Only PostgreSQL lets a role end its own
 // sessions.
 void end_earlier_attempts(Connection& connection, const Delivery& delivery) {
-  if (connection.server().product != Product::kPostgres) {
+  if (!connection.server().is_postgres()) {
     return;
   }
   const uint64_t lock = XXH3_64bits(delivery.series.data(), delivery.series.size()) >> 1;

@@ -9,11 +9,16 @@
 namespace millrace::postgres {
 
 bool blames_a_row(const ServerError& error, const Target& target) {
-  // A trigger may raise any code, so this lists the classes that are not about data.
+  // A trigger may raise any code, so these list the classes that are not about data.
   constexpr auto kOtherClasses = std::to_array<std::string_view>(
       {"08", "0A", "25", "28", "3D", "3F", "40", "42", "53", "55", "57", "58", "F0", "XX"});
-  return !std::ranges::contains(kOtherClasses, std::string_view(error.sqlstate()).substr(0, 2)) ||
-         (is_denial(error) && target.has_row_security);
+  constexpr auto kGaussClasses =
+      std::to_array<std::string_view>({"29", "59", "CG", "D0", "DB", "LL", "OP", "RB", "SE", "SP", "SR", "TS", "U0"});
+  const std::string_view state_class = std::string_view(error.sqlstate()).substr(0, 2);
+  if (!target.server.is_postgres() && std::ranges::contains(kGaussClasses, state_class)) {
+    return false;
+  }
+  return !std::ranges::contains(kOtherClasses, state_class) || (is_denial(error) && target.has_row_security);
 }
 
 std::string find_refused_column(Connection& connection, const ServerError& error, const Table& table,

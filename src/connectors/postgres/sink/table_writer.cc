@@ -16,6 +16,7 @@ bool keeps_values_apart(const MappedColumn& column) {
   const Type& from = column.declared.type;
   switch (column.stored.type.is_array ? TypeKind::kOther : column.stored.type.kind) {
     case TypeKind::kInt1:
+    case TypeKind::kSignedInt1:
     case TypeKind::kInt2:
     case TypeKind::kInt4:
     case TypeKind::kInt8:
@@ -200,8 +201,8 @@ bool TableWriter::upserts_in_one_statement() const {
   const bool complete = std::ranges::count_if(table.columns, is_required) ==
                         std::ranges::count_if(columns_, is_required, &MappedColumn::stored);
   const UniqueKey* index = find_index(key_, table);
-  return target_.server.product == Product::kPostgres && target_.server.version >= 90500 && complete &&
-         !config_.ignore_nulls && !target_.has_rules && !table.inherited && index != nullptr && !index->deferrable;
+  return target_.server.is_postgres(90'500) && complete && !config_.ignore_nulls && !target_.has_rules &&
+         !table.inherited && index != nullptr && !index->deferrable;
 }
 
 // Whether an upsert leaves nothing of the stored row, so that a delete before it can be spared.

@@ -9,7 +9,7 @@ namespace millrace::postgres {
 
 Target read_target(Connection& connection, const TableName& name) {
   Target target{.server = connection.server(), .table = find_table(connection, name)};
-  const bool knows_row_security = target.server.product == Product::kPostgres && target.server.version >= 90500;
+  const bool knows_row_security = target.server.is_postgres(90'500);
   // The two lowest bits of tgtype stand for FOR EACH ROW and BEFORE.
   const std::string sql = absl::StrCat(
       "SELECT c.relhasrules, ", knows_row_security ? "c.relrowsecurity" : "false",
@@ -17,9 +17,9 @@ Target read_target(Connection& connection, const TableName& name) {
       "FROM pg_catalog.pg_class c WHERE c.oid = ",
       quote_literal(target.table.sql()), "::regclass");
   for (const Row& row : connection.query(sql)) {
-    target.has_rules = row[0] == "t";
-    target.has_row_security = row[1] == "t";
-    target.has_triggers = row[2] == "t";
+    target.has_rules = is_true(row[0]);
+    target.has_row_security = is_true(row[1]);
+    target.has_triggers = is_true(row[2]);
   }
   return target;
 }

@@ -39,7 +39,7 @@ std::string transaction_settings(const ServerInfo& server, const TimeZone& zone,
   const int64_t now = Timestamp::now().seconds;
   const double hours = static_cast<double>(zone.to_wall(now) - now) / 3600;
   std::string sql = "SET LOCAL TIME ZONE " + (zone_name.empty() ? absl::StrCat(hours) : quote_literal(zone_name));
-  if (server.product == Product::kPostgres) {
+  if (server.is_postgres()) {
     // Acknowledged rows leave the outbox, so a crash of the server must not take them back.
     sql +=
         "; SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'";

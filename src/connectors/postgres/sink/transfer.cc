@@ -12,6 +12,9 @@
 namespace millrace::postgres {
 namespace {
 
+// GaussDB's answer for the rest of a session, once one of its nodes has restarted.
+constexpr std::string_view kInvalidTemporaryTables = "42P18";
+
 // Runs `work`, and adds to a refusal the column that its context names. `mention` is how the context would.
 void naming_column(const MappedColumns& columns, const std::function<std::string(size_t index)>& mention,
                    const std::function<void()>& work) {
@@ -126,10 +129,18 @@ void copy_rows(Connection& connection, const Table& table, const MappedColumns& 
 
 void for_each_chunk(Connection& connection, const MappedColumns& columns, const BatchStream& next, size_t chunk_bytes,
                     const std::function<void(const Chunk&)>& use) {
-  if (connection.server().product == Product::kPostgres) {
+  if (connection.server().is_postgres()) {
     through_arrays(columns, next, chunk_bytes, use);
-  } else {
+    return;
+  }
+  try {
     through_staging(connection, columns, next, use);
+  } catch (const ServerError& error) {
+    if (error.sqlstate() != kInvalidTemporaryTables) {
+      throw;
+    }
+    connection.close();
+    throw_outage(error.what());
   }
 }
 

@@ -9,6 +9,8 @@
 
 #include "absl/strings/ascii.h"
 #include "connectors/postgres/sink/escape.h"
+#include "connectors/postgres/sql_text.h"
+#include "connectors/postgres/value_reader.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
 #include "core/utf8.h"
@@ -16,6 +18,9 @@
 
 namespace millrace::postgres {
 namespace {
+
+constexpr Problem kEmptyIsNull =
+    "the database is in Oracle-compatible mode, where an empty string is NULL, and the column cannot be NULL";
 
 Problem check_characters(std::string_view text) {
   // Adding 255 sets the top bit of a NUL too, so that plain ASCII passes in one loop.
@@ -38,7 +43,7 @@ class TextLimits {
   TextLimits(const ColumnType& to, const ValueRules& rules)
       : length_(to.length() ? static_cast<size_t>(to.length().value_or(0)) : SIZE_MAX),
         padded_(to.kind == TypeKind::kChar),
-        in_bytes_(rules.lengths_in_bytes && to.kind != TypeKind::kNvarchar),
+        in_bytes_(rules.lengths_in_bytes && !to.always_counts_characters()),
         refuses_empty_(rules.refuses_empty_text) {
     // The server would cut these two without a word.
     if (to.is_builtin("name") || to.is_builtin("char")) {
@@ -49,7 +54,7 @@ class TextLimits {
 
   Problem check(std::string_view text) const {
     if (text.empty() && refuses_empty_) {
-      return "the database is in Oracle-compatible mode, where an empty string is NULL, and the column cannot be NULL";
+      return kEmptyIsNull;
     }
     if (text.size() > length_) [[unlikely]] {
       const std::string_view counted = padded_ ? text.substr(0, text.find_last_not_of(' ') + 1) : text;
@@ -168,6 +173,9 @@ std::optional<ValueWriter> make_single_writer(const Type& from, const ColumnType
   if (from.layout() == Layout::kBytes && to.kind == TypeKind::kUuid) {
     return ValueWriter{.write = write_uuid, .plain = true};
   }
+  if (from.is_text() && is_number(to.kind) && rules.reads_leniently) {
+    return make_numeral_writer(to);
+  }
   if (from.is_text()) {
     return to.kind == TypeKind::kJson || to.kind == TypeKind::kJsonb ? to_json(limits) : from_text(limits);
   }
@@ -198,6 +206,60 @@ Problem write_array(const ValueWriter& element, const Column& column, size_t row
   return kFits;
 }
 
+// The server reads the literal, but would cut some elements, so each is checked as a single value would be.
+ValueWriter from_array_literal(ValueWriter element) {
+  return {.write = [element = std::move(element), item = Column(Type::string()), limits = TextLimits({}, {})](
+                       const Column& column, size_t row, Bytes& out) mutable {
+    const std::string_view literal = column.bytes(row);
+    const size_t start = out.size();
+    Problem problem = limits.check(literal);
+    for_each_array_element(literal, [&](std::string_view text) {
+      item.clear();
+      item.append_bytes(text);
+      problem = problem == kFits ? element.write(item, 0, out) : problem;
+      out.resize(start);
+    });
+    append(out, literal);
+    return problem;
+  }};
+}
+
+std::optional<ValueWriter> make_array_writer(const Type& from, const ColumnType& to, ValueRules rules) {
+  if (!from.is_text() && from.id() != TypeId::kArray) {
+    return std::nullopt;
+  }
+  const Type* innermost = &from;
+  while (innermost->id() == TypeId::kArray) {
+    innermost = &innermost->child(0);
+  }
+  rules.refuses_empty_text = false;
+  std::optional<ValueWriter> element = make_single_writer(*innermost, to, rules);
+  if (!element) {
+    return std::nullopt;
+  }
+  if (from.is_text()) {
+    return from_array_literal(std::move(*element));
+  }
+  return ValueWriter{.write = [element = std::move(*element)](const Column& column, size_t row, Bytes& out) {
+    return write_array(element, column, row, out);
+  }};
+}
+
+bool has_empty_value(const ColumnType& type) {
+  constexpr auto kOthers =
+      std::to_array<std::string_view>({"bpchar", "bytea", "name", "char", "blob", "raw", "tsvector"});
+  return !type.is_array && (is_varying_text(type.kind) ||
+                            std::ranges::any_of(kOthers, [&](std::string_view name) { return type.is_builtin(name); }));
+}
+
+// Says what becomes of an empty string, for a column whose type has no such value.
+ValueWriter with_empty_text(ValueWriter writer, Problem problem) {
+  return {.write = [write = std::move(writer.write), problem](
+                       const Column& column, size_t row,
+                       Bytes& out) { return column.bytes(row).empty() ? problem : write(column, row, out); },
+          .plain = writer.plain};
+}
+
 }  // namespace
 
 ValueWriter make_plain_writer(const TimeZone& zone) {
@@ -209,27 +271,15 @@ ValueWriter make_plain_writer(const TimeZone& zone) {
 }
 
 std::optional<ValueWriter> make_value_writer(const Type& from, const ColumnType& to, const ValueRules& rules) {
-  if (!to.is_array) {
-    return make_single_writer(from, to, rules);
+  std::optional<ValueWriter> writer =
+      to.is_array ? make_array_writer(from, to, rules) : make_single_writer(from, to, rules);
+  if (!writer || !from.is_text() || !rules.reads_leniently || has_empty_value(to)) {
+    return writer;
   }
-  if (from.is_text()) {
-    return from_text(TextLimits({}, rules));  // An array literal.
+  if (!rules.empty_is_null) {
+    return with_empty_text(std::move(*writer), kDoesNotFit);
   }
-  if (from.id() != TypeId::kArray) {
-    return std::nullopt;
-  }
-  const Type* innermost = &from;
-  while (innermost->id() == TypeId::kArray) {
-    innermost = &innermost->child(0);
-  }
-  std::optional<ValueWriter> element =
-      make_single_writer(*innermost, to, {.zone = rules.zone, .lengths_in_bytes = rules.lengths_in_bytes});
-  if (!element) {
-    return std::nullopt;
-  }
-  return ValueWriter{.write = [element = std::move(*element)](const Column& column, size_t row, Bytes& out) {
-    return write_array(element, column, row, out);
-  }};
+  return with_empty_text(std::move(*writer), rules.refuses_empty_text ? kEmptyIsNull : kFits);
 }
 
 }  // namespace millrace::postgres

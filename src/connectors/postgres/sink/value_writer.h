@@ -28,6 +28,9 @@ struct ValueRules {
   TimeZone zone;
   bool lengths_in_bytes = false;
   bool refuses_empty_text = false;  // It would become a NULL, which the column cannot hold.
+  // GaussDB's COPY takes an empty field of any type but text for NULL, and its MySQL mode reads '12x' as 12.
+  bool reads_leniently = false;
+  bool empty_is_null = false;
 };
 
 // Gives nothing if no value of the one type can go into the other.
@@ -36,6 +39,8 @@ std::optional<ValueWriter> make_value_writer(const Type& from, const ColumnType&
 // The parts of make_value_writer() for single values that are not text.
 std::optional<ValueWriter> make_number_writer(const Type& from, const ColumnType& to);
 std::optional<ValueWriter> make_time_writer(const Type& from, const ColumnType& to, const TimeZone& zone);
+// For text into a column of numbers, if the server cannot be trusted to refuse what is none.
+ValueWriter make_numeral_writer(const ColumnType& to);
 // Spells any value as Flink does.
 ValueWriter make_plain_writer(const TimeZone& zone = {});
 
