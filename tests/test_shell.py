@@ -1,6 +1,7 @@
 """`millrace sql`, on a terminal and in a pipe."""
 
 import contextlib
+import json
 import stat
 import subprocess
 
@@ -151,6 +152,15 @@ def test_piped_input(saved):
         '{"columns":[{"name":"s","type":"CHAR(1) NOT NULL"}]}',
         '{"op":"+I","row":[";"]}',
     ]
+
+
+def test_long_strings_and_comments_end_where_they_do_in_a_file():
+    lines = 100_000  # Reading each token again for every line would take minutes.
+    script = "SELECT CHAR_LENGTH('" + "it''s;\n" * lines + "') /*\n" + "+ it's;\n" * lines
+    script += "*/ /*\n*/, E'\n\\';\n' AS\n`e`; SELECT 2;"
+    status, out, _ = piped(script, "--output", "jsonl")
+    assert status == 0
+    assert [json.loads(line)["row"] for line in out.splitlines()[1::2]] == [[str(6 * lines), "\n';\n"], ["2"]]
 
 
 @pytest.mark.parametrize(

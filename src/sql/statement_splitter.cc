@@ -8,13 +8,21 @@
 #include "core/utf8.h"
 
 namespace millrace::sql {
+namespace {
+
+// A string's is its prefix and its quote.
+std::string opening_of(std::string_view token) {
+  return std::string(token.starts_with("/*") ? "/* " : token.substr(0, token.find('\'') + 1));
+}
+
+}  // namespace
 
 std::vector<std::string> StatementSplitter::add(std::string_view line) {
   absl::StrAppend(&pending_, line, "\n");
   if (!is_utf8(line)) {
     return {std::exchange(*this, {}).pending_};  // Whoever reads it will say so.
   }
-  if (inside_token_ && line.find_first_of("'`/;") == line.npos) {
+  if (inside_token_ && !may_get_further(line)) {
     return {};
   }
   inside_token_ = false;
@@ -26,6 +34,7 @@ std::vector<std::string> StatementSplitter::add(std::string_view line) {
     if (token.kind == Token::Kind::kInvalid) {
       // More lines may close a string or a comment. Any other fault is reported where the statement seems to end.
       inside_token_ = true;
+      opening_ = token.unclosed ? opening_of(std::string_view(pending_).substr(scanned_)) : "";
       if (!token.unclosed && absl::StripTrailingAsciiWhitespace(line).ends_with(';')) {
         statements.push_back(pending_.substr(taken));
         *this = {};
@@ -43,6 +52,15 @@ std::vector<std::string> StatementSplitter::add(std::string_view line) {
   pending_.erase(0, taken);
   scanned_ -= taken;
   return statements;
+}
+
+// Looks at the line alone: reading a long token again for each of its lines would take quadratic time.
+bool StatementSplitter::may_get_further(std::string_view line) const {
+  if (opening_.empty()) {
+    return line.contains(';');
+  }
+  const Token first = tokenize(absl::StrCat(opening_, line, "\n")).front();
+  return !first.unclosed || first.begin > 0;
 }
 
 void StatementSplitter::follow(const Token& token) {

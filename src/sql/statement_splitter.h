@@ -20,6 +20,7 @@ class StatementSplitter {
   const std::string& pending() const { return pending_; }
 
  private:
+  bool may_get_further(std::string_view line) const;
   void follow(const Token& token);
 
   std::string pending_;
@@ -29,6 +30,7 @@ class StatementSplitter {
   bool in_set_ = false;
   size_t open_cases_ = 0;
   bool inside_token_ = false;
+  std::string opening_;  // Of the string or comment that is still open; empty for a token that is wrong.
 };
 
 }  // namespace millrace::sql
