@@ -108,12 +108,12 @@ void LineFile::consume(size_t bytes) {
   offset_ += static_cast<int64_t>(bytes);
 }
 
-std::span<const Record> LineFile::peek(const Decoder& decoder) {
+std::span<const Record> LineFile::peek(const Decoder& decoder, size_t most_records) {
   records_.clear();
   peeked_lines_ = 0;
-  for (split_records(decoder, false); records_.empty(); split_records(decoder, false)) {
+  for (split_records(decoder, most_records, false); records_.empty(); split_records(decoder, most_records, false)) {
     if (buffered().size() >= kLongLineBytes || !read_more()) {
-      split_records(decoder, true);
+      split_records(decoder, most_records, true);
       if (records_.empty() && !buffered().empty()) {
         peeked_bytes_ = buffered().size();
         add_record(buffered().substr(mark_bytes()));
@@ -129,9 +129,9 @@ size_t LineFile::mark_bytes() const {
 }
 
 // Only the first record can be known to have all the text that it will get.
-void LineFile::split_records(const Decoder& decoder, bool complete) {
+void LineFile::split_records(const Decoder& decoder, size_t most_records, bool complete) {
   peeked_bytes_ = mark_bytes();
-  while (records_.size() < kBatchRecords && peeked_bytes_ < kBatchBytes) {
+  while (records_.size() < most_records && peeked_bytes_ < kBatchBytes) {
     const std::string_view rest = buffered().substr(peeked_bytes_);
     const size_t end = decoder.find_record_end(rest, complete && records_.empty());
     if (end == std::string_view::npos) {

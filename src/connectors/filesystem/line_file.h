@@ -26,7 +26,7 @@ class LineFile {
   // The next batch of records, without their last line breaks; empty at the end. A record is a line, or as many as the
   // decoder says. Each origin's offset is the number of its first line.
   // A line that is too long is cut to just over kMaxRecordBytes, for the format to refuse.
-  std::span<const Record> peek(const Decoder& decoder);
+  std::span<const Record> peek(const Decoder& decoder, size_t most_records);
   // Moves past the first `count` records of the last peek().
   void take(size_t count);
 
@@ -38,7 +38,7 @@ class LineFile {
   bool read_more();
   void consume(size_t bytes);
   size_t mark_bytes() const;
-  void split_records(const Decoder& decoder, bool complete);
+  void split_records(const Decoder& decoder, size_t most_records, bool complete);
   void add_record(std::string_view text);
   void skip_to(const FilePosition& from);
   void skip_long_line();

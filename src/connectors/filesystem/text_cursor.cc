@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "connectors/batch_records.h"
 #include "connectors/filesystem/line_file.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
@@ -122,7 +123,7 @@ class TextCursor final : public Cursor {
       : file_(file), lines_(file, from), decoder_(decoder), checks_(std::move(checks)) {}
 
   bool read(Batch& out, DecodeReport& report) override {
-    records_ = lines_.peek(decoder_);
+    records_ = lines_.peek(decoder_, most_records_for(out));
     if (records_.empty()) {
       return false;
     }

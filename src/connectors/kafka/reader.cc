@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "connectors/batch_records.h"
 #include "connectors/kafka/turns.h"
 #include "connectors/lookup/fetcher.h"
 #include "core/clock.h"
@@ -67,7 +68,7 @@ class Reader final : public SourceReader {
     if (client_) {
       take_turns();
       receive();
-      collect();
+      collect(std::min(messages_.size(), most_records_for(out)));
     } else {
       sleep_millis(kWaitMillis, {});
     }
@@ -240,11 +241,11 @@ class Reader final : public SourceReader {
   }
 
   // Turns the first messages, up to a batch's bytes, into records_ and stretches_.
-  void collect() {
+  void collect(size_t most) {
     size_t bytes = 0;
     const Message* previous = nullptr;
     uint32_t split = 0;
-    for (collected_ = 0; collected_ < messages_.size() && bytes < kBatchBytes; ++collected_) {
+    for (collected_ = 0; collected_ < most && bytes < kBatchBytes; ++collected_) {
       const Message& message = *messages_[collected_];
       if (previous == nullptr || message.partition != previous->partition || message.rkt != previous->rkt) {
         const auto found = split_of_.find({message.rkt, message.partition});
