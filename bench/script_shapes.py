@@ -85,6 +85,23 @@ def repeated_call(count: int) -> str:
     return source(100_000) + view + discard(f"SELECT {uses} FROM v WHERE name <> ''")
 
 
+def json_members(count: int) -> str:
+    members = ",".join(f'"key{i}":"value {i}"' for i in range(count))
+    text = f""", body AS '{{{members},"id":' || CAST(id AS STRING) || '}}'"""
+    calls = ", ".join(f"JSON_VALUE(body, '$.key{i}') AS c{i}" for i in range(count))
+    return source(20_000, computed=text) + discard(f"SELECT {calls} FROM src")
+
+
+def row_fields(count: int) -> str:
+    fields = ", ".join(f"f{i} INT" for i in range(count))
+    table = ddl.table("src", f"r ROW<{fields}>", {"connector": "datagen", "number-of-rows": 10})
+    return table + discard(f"SELECT {', '.join(f'r.f{i}' for i in range(count))} FROM src")
+
+
+def long_literal(lines: int) -> str:
+    return discard("SELECT '" + "it''s; a line\n" * lines + "' AS body")
+
+
 def large_values(count: int) -> str:
     return source(count) + discard("SELECT REPEAT(CAST(MOD(id, 10) AS STRING), 1000000) AS filler FROM src")
 
@@ -100,6 +117,9 @@ SCRIPT_SHAPES = {
     "20,000 rows of VALUES": ScriptShape(values, 20_000),
     "50 inserts from a view with JSON_VALUE": ScriptShape(shared_view, 50),
     "10 uses of one REGEXP_EXTRACT": ScriptShape(repeated_call, 10),
+    "50 JSON_VALUEs of one text": ScriptShape(json_members, 50),
+    "5,000 fields of one ROW": ScriptShape(row_fields, 5000),
+    "a literal of 50,000 lines": ScriptShape(long_literal, 50_000),
     "700 computed values of 1 MB": ScriptShape(large_values, 700),
 }
 

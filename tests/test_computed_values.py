@@ -1,5 +1,9 @@
 """Calls that stand in a job several times, and computed values that are much larger than their input."""
 
+import json
+import re
+from pathlib import Path
+
 import pytest
 
 from lab import ddl
@@ -58,3 +62,48 @@ def test_values_too_large_for_one_batch_are_computed_in_parts(hosted, rows):
 def test_a_large_constant_reaches_every_row_once(hosted):
     preview = hosted.preview(numbers(2048) + "SELECT id, REPEAT('x', 300000) FROM src", max_rows=100)
     assert [row["values"][0] for row in preview["rows"]] == [str(number) for number in range(1, 101)]
+
+
+def test_many_paths_into_one_text_give_what_each_gives_alone(millrace):
+    texts = [
+        None, "", "null", "7", "[1]", '"a"', "{}", "{", '{"a":1,"b":', '{"a":1} and more', '{"a":1,"a":[2,3]}',
+        ' { "b" : {"c": "x", "a": null}, "\\u0061" : "\\n", "q\\"": 1.50, "d": [{"c": 1}, {"c": 2}] }',
+    ]  # fmt: skip
+    paths = ["$.a", "$.a[*]", "$.b.c", "$.b.a", "$.b", "$.d..c", "$.d[?(@.c < $.d[1].c)]", "$.none", "$[''q\"'']"]
+    forms = [
+        "JSON_VALUE(s, '{}' DEFAULT 'empty' ON EMPTY DEFAULT 'error' ON ERROR)",
+        "JSON_QUERY(s, '{}' EMPTY ARRAY ON EMPTY EMPTY OBJECT ON ERROR)",
+        "JSON_EXISTS(s, '{}' UNKNOWN ON ERROR)",
+        "JSON_VALUE(JSON_QUERY(s, '$.b'), '{}')",
+    ]
+    calls = [form.format(f"{mode} {path}") for form in forms for mode in ("lax", "strict") for path in paths]
+    values = ", ".join("(CAST(NULL AS STRING))" if text is None else f"({ddl.literal(text)})" for text in texts)
+
+    def select(columns):
+        return millrace.run(f"SELECT {', '.join(columns)} FROM (VALUES {values}) AS t (s)").rows
+
+    # Each of these reads a text of its own.
+    apart = [call.replace("(s,", f"(COALESCE(s, NULLIF('{i}' || s, s)),") for i, call in enumerate(calls)]
+    rows = select(calls)
+    assert rows == select(apart)
+    assert rows[-1][:3] == ["\n", "empty", "x"]
+
+
+@pytest.mark.parametrize("connector", ["kafka", "filesystem"])
+def test_short_records_of_a_very_wide_table_take_little_memory(millrace, request, connector):
+    """2,048 of these rows take 330 MiB."""
+    records = [{"c1": number} for number in range(4096)]
+    columns = ", ".join(f"c{i} DECIMAL(20)" for i in range(10_000))
+    if connector == "kafka":
+        kafka, topic = request.getfixturevalue("kafka"), request.getfixturevalue("topic")
+        kafka.send(topic, records)
+        source = ddl.kafka_source(kafka, topic, columns)
+    else:
+        path = millrace.write("".join(json.dumps(record) + "\n" for record in records), "rows.json")
+        options = {"connector": "filesystem", "path": path, "format": "json", "source.monitor-interval": "100ms"}
+        source = ddl.table("src", columns, options)
+    run = millrace.start(source + "SELECT * FROM src WHERE c1 = 4095")
+    assert run.wait_for_rows(1)[0][:2] == [None, "4095"]
+    peak_kib = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{run.pid}/status").read_text())[1]
+    run.stop()
+    assert int(peak_kib) < 200 * 1024

@@ -1,11 +1,13 @@
 #include "operators/shared_values.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "functions/json/members.h"
 #include "functions/kernel_settings.h"
 #include "planner/expression_walk.h"
 
@@ -27,10 +29,6 @@ std::string function_key(const BoundFunction& function) {
     return absl::StrCat("@", address_of(&function));
   }
   return absl::StrCat(static_cast<int>(function.notation), " ", settings, " ", function.name);
-}
-
-std::string type_key(const Type& type) {
-  return absl::StrCat(static_cast<int>(type.alias()), type.with_nullable(true).to_string());
 }
 
 // Gives a family's terms the same number if they have the same value in every row.
@@ -73,18 +71,33 @@ class Numbering {
     return number_of(root);
   }
 
-  std::string key_of(const Expression& term) const {
+  std::string key_of(const Expression& term) {
     if (term.kind == Expression::Kind::kColumn) {
       return absl::StrCat("$", term.column);
     }
     if (term.function && !term.function->deterministic && term.function->notation != Notation::kKeyword) {
       return absl::StrCat("@", address_of(&term));
     }
-    std::string key = type_key(term.type) + "(";
+    std::string key = absl::StrCat(number_for(term.type), "(");
     for (const Expression& argument : term.arguments) {
-      absl::StrAppend(&key, number_of(argument), ":", type_key(argument.type), ",");
+      absl::StrAppend(&key, number_of(argument), ":", number_for(argument.type), ",");
     }
     return absl::StrCat(key, ")", term.function ? function_key(*term.function) : literal_key(*term.literal));
+  }
+
+  // The copies of a nested type have their fields in common, which spares spelling a large one at each use.
+  size_t number_for(const Type& type) {
+    const auto spell = [&] {
+      return number_for(absl::StrCat("#", static_cast<int>(type.alias()), type.with_nullable(true).to_string()));
+    };
+    if (type.fields().empty()) {
+      return spell();
+    }
+    const auto [entry, is_new] = by_fields_.try_emplace(type.fields().data());
+    if (is_new) {
+      entry->second = spell();
+    }
+    return entry->second;
   }
 
   size_t number_for(std::string key) {
@@ -97,8 +110,41 @@ class Numbering {
   std::vector<Expression*> terms_;
   absl::flat_hash_map<std::string, size_t> by_key_;
   absl::flat_hash_map<const Expression*, size_t> by_term_;
+  absl::flat_hash_map<const Field*, size_t> by_fields_;
   std::vector<size_t> uses_;
 };
+
+// Those in filters are kept apart, since a filter may leave few rows that need the other members.
+void read_json_members_together(std::span<FamilyMember> family) {
+  std::vector<std::pair<Expression*, bool>> readers;
+  const auto add_readers = [&](Expression& root, bool in_filter) {
+    for_each_term(root, [&](Expression& term, size_t /*depth*/) {
+      if (json::only_member_read(term)) {
+        readers.emplace_back(&term, in_filter);
+      }
+    });
+  };
+  for (auto& [calc, parent] : family) {
+    if (calc.filter) {
+      add_readers(*calc.filter, true);
+    }
+    for (Expression& projection : calc.projections) {
+      add_readers(projection, false);
+    }
+  }
+  if (readers.empty()) {
+    return;
+  }
+  const Numbering numbering(family);
+  // A text has a lower number than any that is made from it, so no call is moved before it is rewritten.
+  std::map<std::pair<size_t, bool>, std::vector<Expression*>> by_text;
+  for (const auto& [call, in_filter] : readers) {
+    by_text[{numbering.number_of(call->arguments[0]), in_filter}].push_back(call);
+  }
+  for (const auto& [text, calls] : by_text) {
+    json::read_members_together(calls);
+  }
+}
 
 bool does_work(const Expression& term) {
   return term.function && term.function->notation != Notation::kKeyword && term.function->notation != Notation::kField;
@@ -119,6 +165,7 @@ SharedValues::SharedValues(std::span<FamilyMember> family) {
   for (const FamilyMember& member : family) {
     members_.push_back({.parent = member.parent});
   }
+  read_json_members_together(family);
   const Numbering numbering(family);
   absl::flat_hash_map<size_t, Slot*> slots;
   // A term that stands only within a shared call is computed once with it.
