@@ -20,7 +20,7 @@ namespace millrace {
 namespace {
 
 template <typename Format, typename... Arguments>
-std::string text_of(Format format, Arguments... arguments) {
+std::string text_of(Format format, const Arguments&... arguments) {
   Bytes out;
   format(arguments..., out);
   return std::string(view(out));

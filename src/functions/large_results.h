@@ -16,19 +16,19 @@ class ResultsTooLarge : public Error {
 // can try again with fewer rows. Otherwise they may grow to the bound of has_room().
 class RefuseLargeResults {
  public:
-  RefuseLargeResults() { active_ = true; }
+  RefuseLargeResults() { active = true; }
   RefuseLargeResults(const RefuseLargeResults&) = delete;
   RefuseLargeResults& operator=(const RefuseLargeResults&) = delete;
-  ~RefuseLargeResults() { active_ = false; }
+  ~RefuseLargeResults() { active = false; }
 
   static void refuse_if_asked() {
-    if (active_) {
+    if (active) {
       throw ResultsTooLarge("a function's results for one batch are too large");
     }
   }
 
  private:
-  static inline thread_local bool active_ = false;
+  static inline thread_local bool active = false;
 };
 
 }  // namespace millrace

@@ -100,8 +100,8 @@ class Numbering {
     return entry->second;
   }
 
-  size_t number_for(std::string key) {
-    const size_t number = by_key_.try_emplace(std::move(key), by_key_.size()).first->second;
+  size_t number_for(const std::string& key) {
+    const size_t number = by_key_.try_emplace(key, by_key_.size()).first->second;
     uses_.resize(by_key_.size());
     return number;
   }

@@ -269,7 +269,7 @@ class Reader final : public SourceReader {
               .record = static_cast<uint32_t>(records_.size()), .split = split, .offset = message.offset};
           records_.push_back({.bytes = {static_cast<const char*>(message.payload), message.len}, .origin = origin});
           record_messages_.push_back(&message);
-          bytes += message.len + message.key_len + row_bytes_;
+          bytes += message.len + message.key_len;
         }
         move_to(split, message.offset + 1);
       }
@@ -352,8 +352,6 @@ class Reader final : public SourceReader {
   std::stop_token stop_;
   bool takes_tombstones_ = config_.upsert || config_.value_format.format->reads_tombstones;
   MessageDecoder decoder_;
-  // Every column takes room in every row, so a wide table's batch outgrows the cache however short its records are.
-  size_t row_bytes_ = config_.layout.value.schema.size() * sizeof(int64_t);
 
   // Declared so that the client goes last.
   std::unique_ptr<Client> client_;
