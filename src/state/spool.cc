@@ -12,6 +12,15 @@ namespace {
 constexpr size_t kPieceBytes = size_t{256} << 10;
 constexpr size_t kFewRows = 128;
 
+// Large rows come few to a batch too, and a sink encodes a batch at once.
+bool has_room(const Batch& batch) {
+  size_t bytes = 0;
+  for (const ColumnPtr& column : batch.columns) {
+    bytes += column->byte_size();
+  }
+  return batch.rows() < kBatchRecords && bytes < 4 * kBatchBytes;
+}
+
 }  // namespace
 
 void Spool::add(size_t lane, const Batch& batch) {
@@ -79,7 +88,7 @@ void load_rows(Storage& storage, const SealedDelivery& delivery, std::vector<Bat
       }
       take_batch(in, batches[used]);
       // A trickle leaves a batch per row, and each batch costs far more memory than a row.
-      if (used > 0 && batches[used].rows() <= kFewRows && batches[used - 1].rows() < kBatchRecords) {
+      if (used > 0 && batches[used].rows() <= kFewRows && has_room(batches[used - 1])) {
         batches[used - 1].append(batches[used]);
       } else {
         ++used;
