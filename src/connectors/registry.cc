@@ -56,9 +56,6 @@ std::string kind_of(std::string_view url) {
 }
 
 [[noreturn]] void reject_side(const Connector& connector, const TableSpec& table, std::string_view side) {
-  if (connector.flink_has_both_sides) {
-    throw_unsupported(absl::StrCat(connector.title, " as a ", side), table.span);
-  }
   throw_invalid(absl::StrCat("table ", table.name, " cannot be a ", side, ": its connector is '", connector.name, "'"),
                 table.span);
 }

@@ -34,8 +34,6 @@ struct Connector {
                                      const ConnectorRegistry& registry) = nullptr;
   std::unique_ptr<LookupTable> (*make_lookup)(const LookupSpec& spec, OptionReader& options,
                                               const ConnectorRegistry& registry) = nullptr;
-  // Whether Flink's connector has the side that is null here, so that asking for it is unsupported rather than wrong.
-  bool flink_has_both_sides = false;
   // Whether a script in a sandbox may use it: it touches nothing on this machine but what Options::sandbox() gives.
   bool sandboxed = false;
 };

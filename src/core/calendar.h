@@ -31,6 +31,9 @@ struct Timestamp {
   auto operator<=>(const Timestamp&) const = default;
 };
 
+// Since 1970, rounded down.
+constexpr int64_t to_millis(Timestamp time) { return (time.seconds * 1000) + (time.nanos / 1'000'000); }
+
 // Drops the digits of a second after the first `precision`.
 constexpr int64_t truncate_nanos(int64_t nanos, int precision) {
   static constexpr std::array<uint32_t, 10> kUnits{1'000'000'000, 100'000'000, 10'000'000, 1'000'000, 100'000,

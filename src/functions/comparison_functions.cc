@@ -213,8 +213,6 @@ Expression make_lookup(Expression value, const std::vector<Expression>& constant
   return make_call(std::move(function), type, {std::move(value)});
 }
 
-bool is_true(const Expression& constant) { return constant.literal && constant.literal->values<uint8_t>()[0] != 0; }
-
 // The constant in the looked-up value's type, if that type holds it exactly.
 std::optional<Expression> as_key(const Expression& candidate, const Binding& binding) {
   const Type& type = binding.type(0);

@@ -75,6 +75,8 @@ Expression keyword(std::string_view word) {
       Type().not_null(), {});
 }
 
+bool is_true(const Expression& condition) { return condition.literal && condition.literal->values<uint8_t>()[0] != 0; }
+
 bool is_deterministic(const Expression& expression) {
   const BoundFunction* function = expression.function.get();
   return (function == nullptr || function->deterministic || function->notation == Notation::kKeyword) &&

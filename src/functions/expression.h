@@ -29,6 +29,9 @@ Expression column_reference(size_t column, Type type);
 // `value` has one row, and gives the type.
 Expression literal(Column value);
 
+// Whether a BOOLEAN expression is the literal TRUE.
+bool is_true(const Expression& condition);
+
 // Whether equal inputs always give equal values, so that it may be computed again in place of being kept.
 bool is_deterministic(const Expression& expression);
 

@@ -80,7 +80,7 @@ int64_t hash_of_decimal(Int128 unscaled, int scale) {
 }
 
 int64_t hash_of_timestamp(Timestamp time) {
-  const auto millis = static_cast<uint32_t>(hash_of_long((time.seconds * 1000) + (time.nanos / kNanosPerMilli)));
+  const auto millis = static_cast<uint32_t>(hash_of_long(to_millis(time)));
   return (millis * 31) + (time.nanos % kNanosPerMilli);
 }
 

@@ -141,8 +141,7 @@ Append random_bytes(const Type& type, const Options& options) {
 Append present(const Type& type, const Options& options) {
   return [type, past = options.number(kMaxPast)](int64_t, Random& random, Column& out) {
     const Timestamp now = Timestamp::now();
-    Timestamp time = Timestamp::from_millis((now.seconds * 1000) + (now.nanos / 1'000'000) -
-                                            static_cast<int64_t>(random() % (past + 1)));
+    Timestamp time = Timestamp::from_millis(to_millis(now) - static_cast<int64_t>(random() % (past + 1)));
     time.nanos = truncate_nanos(time.nanos, type.precision());
     if (type.is_timestamp()) {
       out.append(time);

@@ -28,8 +28,7 @@ Connector filesystem_connector() {
           .options = files::option_table(),
           .readable_metadata = files::readable_metadata(),
           .make_source = make_side<files::make_file_source, SourceSpec>,
-          .make_sink = make_side<files::make_file_sink, SinkSpec>,
-          .flink_has_both_sides = true};
+          .make_sink = make_side<files::make_file_sink, SinkSpec>};
 }
 
 }  // namespace millrace

@@ -20,7 +20,6 @@ class KeyedStore;
 inline constexpr int64_t kNoWatermark = INT64_MIN;
 inline constexpr int64_t kEndOfTime = INT64_MAX;  // All inputs have ended.
 
-inline int64_t to_millis(Timestamp time) { return (time.seconds * 1000) + (time.nanos / 1'000'000); }
 inline bool is_retraction(RowKind kind) { return kind == RowKind::kUpdateBefore || kind == RowKind::kDelete; }
 
 // What the runtime does for one instance of a keyed operator. Any call may throw, which ends the job without

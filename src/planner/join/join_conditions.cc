@@ -34,8 +34,6 @@ std::optional<size_t> side_of(const Expression& expression, size_t left_width) {
   return left == right ? std::nullopt : std::optional(left ? kLeftSide : kRightSide);
 }
 
-bool is_true(const Expression& condition) { return condition.literal && condition.literal->values<uint8_t>()[0] != 0; }
-
 // The conjuncts that every branch has. The OR implies them.
 std::vector<Expression> shared_by_branches(const Expression& either) {
   std::vector<Expression> shared = split_conjuncts(either.arguments[0]);

@@ -25,8 +25,6 @@ constexpr const char* kWindowEnds = "WINDOW_ENDS";
 constexpr Failure kNullTime{"a window's time is NULL"};
 constexpr Failure kOutOfRange{"the window of $2 reaches outside the years 0000 to 9999"};
 
-int64_t millis_of(Timestamp time) { return (time.seconds * 1000) + (time.nanos / 1'000'000); }
-
 bool in_range(int64_t first, int64_t last) {
   return Timestamp::from_millis(first).in_range() && Timestamp::from_millis(last).in_range();
 }
@@ -86,7 +84,7 @@ Kernel bound_kernel(const Windowing& windowing, Bound bound) {
         if (time.column->is_null(time.row)) [[unlikely]] {
           return kNullTime;
         }
-        return bound(windowing, windowing.wall_clock(millis_of(time.column->values<Timestamp>()[time.row])));
+        return bound(windowing, windowing.wall_clock(to_millis(time.column->values<Timestamp>()[time.row])));
       },
       0);
 }
@@ -196,7 +194,7 @@ Expression window_ends_of(const Windowing& windowing, Expression time) {
       } else if (const Cell cell = call.argument(0)[row]; cell.column->is_null(cell.row)) {
         lists.append_null();
         call.fail(row, kNullTime);
-      } else if (!append_ends(windowing, windowing.wall_clock(millis_of(times[row])), lists.child(0))) {
+      } else if (!append_ends(windowing, windowing.wall_clock(to_millis(times[row])), lists.child(0))) {
         lists.append_null();
         call.fail(row, kOutOfRange);
       } else {
@@ -220,13 +218,13 @@ bool is_window_value(const Expression& expression) {
 Expression window_start_of(const Windowing& windowing, Expression end) {
   return window_call(
       "WINDOW_START", windowing, std::move(end), window_bound_type(),
-      vectorize([windowing](Timestamp value) { return Timestamp::from_millis(windowing.start_of(millis_of(value))); }));
+      vectorize([windowing](Timestamp value) { return Timestamp::from_millis(windowing.start_of(to_millis(value))); }));
 }
 
 Expression window_time_of(const Windowing& windowing, Expression end, const Type& time) {
   return window_call(
       "WINDOW_TIME", windowing, std::move(end), Type(time.id(), std::max(time.precision(), 3)).not_null(),
-      vectorize([windowing](Timestamp value) { return Timestamp::from_millis(windowing.time_of(millis_of(value))); }));
+      vectorize([windowing](Timestamp value) { return Timestamp::from_millis(windowing.time_of(to_millis(value))); }));
 }
 
 std::vector<TimeRole> window_roles(const WindowingPtr& windowing) {

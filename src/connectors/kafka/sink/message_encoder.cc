@@ -46,7 +46,7 @@ const Schema& writable_metadata() {
 
 int64_t Messages::millis(size_t row) const {
   const Timestamp time = timestamps->values<Timestamp>()[row];
-  return (time.seconds * 1000) + (time.nanos / 1'000'000);
+  return to_millis(time);
 }
 
 MessageEncoder::MessageEncoder(const SinkConfig& config, Schema schema, SizeLimit limit)
