@@ -14,10 +14,10 @@
 #include "api/cursor.h"
 #include "core/format_value.h"
 #include "core/log.h"
-#include "runtime/default_folder.h"
+#include "runtime/display/progress_display.h"
 #include "runtime/exit_status.h"
-#include "runtime/progress_display.h"
-#include "runtime/script.h"
+#include "runtime/script/default_folder.h"
+#include "runtime/script/script.h"
 
 namespace millrace::api {
 namespace {

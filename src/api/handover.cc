@@ -1,4 +1,4 @@
-#include "core/handover.h"
+#include "core/system/handover.h"
 
 namespace {
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "api/program_sources.h"
-#include "core/clock.h"
 #include "core/format_value.h"
+#include "core/system/clock.h"
 
 // Collections, ranges and generators.
 //

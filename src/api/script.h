@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "connectors/registry.h"
-#include "core/sql_quoting.h"
+#include "core/text/sql_quoting.h"
 #include "functions/function_registry.h"
 #include "millrace/settings.h"
 #include "planner/session.h"

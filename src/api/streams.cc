@@ -8,8 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "api/jdbc_query.h"
 #include "core/format_value.h"
-#include "core/suggest.h"
-#include "planner/catalog.h"
+#include "core/text/suggest.h"
+#include "planner/catalog/catalog.h"
 #include "planner/logical_plan.h"
 
 namespace millrace::api {

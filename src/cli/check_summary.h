@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/options.h"
-#include "core/text_table.h"
+#include "core/text/text_table.h"
 #include "sql/source_files.h"
 
 namespace millrace {

@@ -5,7 +5,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/file.h"
+#include "core/system/file.h"
 
 namespace millrace {
 namespace {

@@ -3,10 +3,10 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/retry.h"
+#include "core/system/clock.h"
 
 namespace millrace {
 

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "core/file.h"
 #include "core/log.h"
+#include "core/system/file.h"
 #include "functions/function_registry.h"
 #include "planner/planner.h"
 

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "connectors/registry.h"
 #include "planner/plan.h"
-#include "runtime/default_folder.h"
+#include "runtime/script/default_folder.h"
 #include "sql/source_files.h"
 
 namespace millrace {

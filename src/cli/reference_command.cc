@@ -4,7 +4,7 @@
 #include "connectors/descriptor_style.h"
 #include "connectors/registry.h"
 #include "connectors/watermark_options.h"
-#include "core/file.h"
+#include "core/system/file.h"
 #include "functions/function_registry.h"
 #include "planner/planner.h"
 

@@ -3,8 +3,8 @@
 #include "cli/metrics_endpoint.h"
 #include "cli/planned_script.h"
 #include "core/log.h"
-#include "runtime/progress_display.h"
-#include "runtime/script.h"
+#include "runtime/display/progress_display.h"
+#include "runtime/script/script.h"
 #include "runtime/stop_signals.h"
 
 namespace millrace {

@@ -3,13 +3,13 @@
 #include "cli/commands.h"
 #include "cli/planned_script.h"
 #include "cli/usage.h"
-#include "core/clock.h"
-#include "core/file.h"
 #include "core/format_value.h"
 #include "core/log.h"
-#include "runtime/divert.h"
+#include "core/system/clock.h"
+#include "core/system/file.h"
 #include "runtime/keyed/fingerprint.h"
-#include "runtime/ledger.h"
+#include "runtime/outbox/divert.h"
+#include "runtime/outbox/ledger.h"
 #include "state/state_folder.h"
 
 namespace millrace {

@@ -8,16 +8,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/planned_script.h"
-#include "core/clock.h"
-#include "core/file.h"
 #include "core/format_value.h"
 #include "core/log.h"
 #include "core/retry.h"
+#include "core/system/clock.h"
+#include "core/system/file.h"
 #include "deploy/access.h"
 #include "deploy/yarn.h"
 #include "runtime/endpoints.h"
 #include "runtime/run_options.h"
-#include "state/location.h"
+#include "state/storage/location.h"
 
 namespace millrace {
 namespace {

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <utility>
 
-#include "core/clock.h"
 #include "core/error.h"
+#include "core/system/clock.h"
 
 namespace millrace {
 

@@ -13,7 +13,7 @@
 #include "core/format_value.h"
 #include "core/parse_value.h"
 #include "core/sandbox.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 namespace millrace {
 namespace {

@@ -9,7 +9,7 @@
 #include "connectors/descriptor_style.h"
 #include "connectors/watermark_options.h"
 #include "core/format_value.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 namespace millrace {
 namespace {

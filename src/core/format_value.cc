@@ -11,7 +11,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "core/find_byte.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 namespace millrace {
 namespace {

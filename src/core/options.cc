@@ -15,7 +15,7 @@
 #include "core/parse_value.h"
 #include "core/references.h"
 #include "core/sandbox.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 namespace millrace {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/error.h"
-#include "core/file.h"
+#include "core/system/file.h"
 
 namespace millrace {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace {
 namespace {

@@ -12,7 +12,7 @@
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
 #include "core/calendar.h"
-#include "core/installation.h"
+#include "core/system/installation.h"
 
 namespace millrace {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/sql_quoting.h"
+#include "core/text/sql_quoting.h"
 
 namespace millrace {
 namespace {

@@ -11,10 +11,10 @@
 #include "core/decimal.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
-#include "core/regex.h"
-#include "core/suggest.h"
+#include "core/text/regex.h"
+#include "core/text/suggest.h"
+#include "core/text/utf8.h"
 #include "core/time_zone.h"
-#include "core/utf8.h"
 
 namespace millrace {
 namespace {

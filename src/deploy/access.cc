@@ -7,14 +7,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/environment.h"
-#include "core/file.h"
 #include "core/format_value.h"
 #include "core/log.h"
+#include "core/system/environment.h"
+#include "core/system/file.h"
 #include "runtime/run_options.h"
-#include "runtime/script_jobs.h"
+#include "runtime/script/script_jobs.h"
 #include "state/state_folder.h"
-#include "state/webhdfs.h"
+#include "state/storage/webhdfs.h"
 
 namespace millrace::deploy {
 namespace {

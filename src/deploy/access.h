@@ -4,7 +4,7 @@
 #include <string>
 
 #include "deploy/bundle.h"
-#include "state/hadoop_config.h"
+#include "state/storage/hadoop_config.h"
 
 // What workers need from this machine to reach their state and to log in.
 namespace millrace::deploy {

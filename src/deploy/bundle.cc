@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/error.h"
-#include "core/file.h"
 #include "core/format_value.h"
+#include "core/system/file.h"
 
 namespace millrace::deploy {
 

@@ -7,10 +7,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/format_value.h"
-#include "runtime/script.h"
+#include "core/system/clock.h"
+#include "runtime/script/script.h"
 
 namespace millrace::deploy {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
-#include "core/file.h"
-#include "core/handover.h"
+#include "core/system/file.h"
+#include "core/system/handover.h"
 #include "deploy/resource_manager.h"
 
 namespace millrace::deploy {

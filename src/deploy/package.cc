@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/error.h"
-#include "core/file.h"
-#include "core/installation.h"
+#include "core/system/file.h"
+#include "core/system/installation.h"
 #include "deploy/subprocess.h"
 
 namespace millrace::deploy {

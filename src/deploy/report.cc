@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
-#include "state/object_store.h"
-#include "state/webhdfs.h"
+#include "state/storage/object_store.h"
+#include "state/storage/webhdfs.h"
 
 namespace millrace::deploy {
 

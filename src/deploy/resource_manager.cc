@@ -6,8 +6,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/environment.h"
 #include "core/format_value.h"
+#include "core/system/environment.h"
 #include "deploy/reply.h"
 
 namespace millrace::deploy {

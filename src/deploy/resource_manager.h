@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/http_client.h"
+#include "core/http/http_client.h"
 #include "nlohmann/json_fwd.hpp"
-#include "state/hadoop_config.h"
+#include "state/storage/hadoop_config.h"
 
 namespace millrace::deploy {
 

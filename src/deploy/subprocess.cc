@@ -10,7 +10,7 @@
 #include <csignal>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/file.h"
+#include "core/system/file.h"
 
 namespace millrace::deploy {
 namespace {

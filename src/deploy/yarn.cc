@@ -11,7 +11,7 @@
 #include "deploy/package.h"
 #include "deploy/report.h"
 #include "deploy/resource_manager.h"
-#include "state/webhdfs.h"
+#include "state/storage/webhdfs.h"
 
 namespace millrace::deploy {
 namespace {

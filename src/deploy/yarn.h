@@ -4,7 +4,7 @@
 #include <string>
 
 #include "deploy/cluster.h"
-#include "state/hadoop_config.h"
+#include "state/storage/hadoop_config.h"
 
 namespace millrace::deploy {
 

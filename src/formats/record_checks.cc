@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "formats/format.h"
 
 namespace millrace {

@@ -9,11 +9,11 @@
 
 #include "core/error.h"
 #include "core/format_value.h"
-#include "core/sql_quoting.h"
+#include "core/text/sql_quoting.h"
 #include "functions/call.h"
-#include "functions/characters.h"
 #include "functions/clauses.h"
 #include "functions/function_registry.h"
+#include "functions/text/characters.h"
 
 namespace millrace {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "core/format_value.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 #include "functions/aggregate/aggregate_functions.h"
 #include "functions/aggregate/over_functions.h"
 #include "functions/builtins.h"

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "operators/calc.h"
+#include "planner/binding/watermark_calls.h"
 #include "planner/expression_walk.h"
-#include "planner/watermark_calls.h"
 
 namespace millrace {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <utility>
 
-#include "planner/expression_binder.h"
+#include "planner/binding/expression_binder.h"
+#include "planner/catalog/table_columns.h"
 #include "planner/session.h"
 #include "planner/subquery/query_rewrites.h"
-#include "planner/table_columns.h"
 #include "sql/parser.h"
 
 namespace millrace {

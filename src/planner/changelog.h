@@ -8,7 +8,7 @@
 #include "connectors/registry.h"
 #include "planner/changes.h"
 #include "planner/logical_plan.h"
-#include "planner/settings.h"
+#include "planner/settings/settings.h"
 
 namespace millrace {
 

@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "functions/function_registry.h"
+#include "planner/binding/watermark_calls.h"
 #include "planner/conditions.h"
 #include "planner/expression_walk.h"
 #include "planner/keyed/keyed_operation.h"
-#include "planner/watermark_calls.h"
 #include "planner/window/windowing.h"
 
 namespace millrace {

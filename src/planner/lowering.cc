@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "planner/binding/watermark_calls.h"
 #include "planner/expression_walk.h"
 #include "planner/keyed/keyed_operation.h"
 #include "planner/push_down.h"
-#include "planner/watermark_calls.h"
 
 namespace millrace {
 namespace {

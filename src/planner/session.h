@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "connectors/registry.h"
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
 #include "planner/plan.h"
 #include "sql/syntax.h"
 

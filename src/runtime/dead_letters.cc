@@ -8,10 +8,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "connectors/lookup/fetcher.h"
-#include "core/clock.h"
 #include "core/format_value.h"
 #include "core/retry.h"
-#include "core/utf8.h"
+#include "core/system/clock.h"
+#include "core/text/utf8.h"
 
 namespace millrace {
 namespace {

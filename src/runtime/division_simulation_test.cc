@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "runtime/ledger.h"
+#include "runtime/outbox/ledger.h"
 #include "state/division.h"
 
 namespace millrace {

@@ -8,7 +8,7 @@
 #include "connectors/lookup/dimension.h"
 #include "connectors/registry.h"
 #include "planner/plan.h"
-#include "runtime/results.h"
+#include "runtime/display/results.h"
 
 namespace millrace {
 

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "core/steady_condition.h"
+#include "core/system/steady_condition.h"
 
 namespace millrace {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/clock.h"
+#include "core/system/clock.h"
 #include "runtime/job_context.h"
 #include "runtime/keyed/graph.h"
 #include "runtime/run_options.h"

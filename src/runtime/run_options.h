@@ -7,8 +7,8 @@
 #include <string>
 
 #include "core/share.h"
+#include "runtime/display/results.h"
 #include "runtime/progress.h"
-#include "runtime/results.h"
 
 namespace millrace {
 

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "core/file.h"
 #include "core/log.h"
+#include "core/system/file.h"
 #include "runtime/exit_status.h"
 #include "runtime/run_options.h"
 

@@ -5,8 +5,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
-#include "runtime/row_json.h"
+#include "core/system/clock.h"
+#include "runtime/display/row_json.h"
 
 namespace millrace {
 namespace {

@@ -14,7 +14,7 @@
 #include "runtime/job_context.h"
 #include "runtime/keyed/inlet.h"
 #include "runtime/keyed/replay.h"
-#include "runtime/ledger.h"
+#include "runtime/outbox/ledger.h"
 #include "runtime/sink_lanes.h"
 #include "state/spool.h"
 

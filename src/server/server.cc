@@ -5,9 +5,9 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 #include "server/api/same_site.h"
 #include "server/routes/router.h"
 

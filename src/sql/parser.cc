@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 
-#include "core/suggest.h"
-#include "sql/grammar.h"
+#include "core/text/suggest.h"
+#include "sql/grammar/grammar.h"
 #include "sql/masking.h"
 
 namespace millrace::sql {

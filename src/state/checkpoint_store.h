@@ -11,7 +11,7 @@
 
 #include "core/error.h"
 #include "state/checkpoint.h"
-#include "state/storage.h"
+#include "state/storage/storage.h"
 
 namespace millrace {
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "core/clock.h"
 #include "core/share.h"
+#include "core/system/clock.h"
 #include "state/checkpoint_store.h"
 
 // How workers share a job's state, with nothing between them but the folder.

@@ -9,7 +9,7 @@
 #include "absl/strings/strip.h"
 #include "core/error.h"
 #include "core/format_value.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 #include "state/division.h"
 #include "state/verification.h"
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "state/storage.h"
+#include "state/storage/storage.h"
 
 namespace millrace {
 

@@ -9,11 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "connectors/watermark_options.h"
-#include "core/sql_quoting.h"
-#include "planner/listing.h"
+#include "core/text/sql_quoting.h"
+#include "planner/catalog/listing.h"
 #include "planner/planner.h"
+#include "sql/grammar/token_cursor.h"
 #include "sql/lexer.h"
-#include "sql/token_cursor.h"
 
 namespace millrace {
 namespace {

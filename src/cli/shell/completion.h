@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
 
 namespace millrace {
 

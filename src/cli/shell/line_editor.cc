@@ -16,12 +16,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/file.h"
 #include "core/format_value.h"
-#include "core/installation.h"
 #include "core/log.h"
-#include "core/terminal.h"
-#include "core/utf8.h"
+#include "core/system/file.h"
+#include "core/system/installation.h"
+#include "core/system/terminal.h"
+#include "core/text/utf8.h"
 #include "sql/masking.h"
 
 namespace millrace {

@@ -10,9 +10,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace {
 namespace {

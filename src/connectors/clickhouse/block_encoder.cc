@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "core/format_value.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 namespace millrace::clickhouse {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "core/calendar.h"
 #include "core/format_value.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 // Every query here is valid from ClickHouse 18 on.
 namespace millrace::clickhouse {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "core/clock.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace::clickhouse {
 namespace {

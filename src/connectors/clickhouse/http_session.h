@@ -7,7 +7,7 @@
 
 #include "connectors/clickhouse/reply.h"
 #include "connectors/clickhouse/url.h"
-#include "core/http_client.h"
+#include "core/http/http_client.h"
 #include "core/pod_vector.h"
 
 namespace millrace::clickhouse {

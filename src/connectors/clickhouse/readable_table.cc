@@ -9,7 +9,7 @@
 
 #include "connectors/clickhouse/column_reader.h"
 #include "core/format_value.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 namespace millrace::clickhouse {
 namespace {

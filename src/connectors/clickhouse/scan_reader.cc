@@ -11,7 +11,7 @@
 #include "connectors/query_limit.h"
 #include "core/format_value.h"
 #include "core/retry.h"
-#include "core/steady_condition.h"
+#include "core/system/steady_condition.h"
 
 namespace millrace::clickhouse {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "core/clock.h"
 #include "core/format_value.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace::clickhouse {
 namespace {

@@ -10,8 +10,8 @@
 #include "connectors/clickhouse/readable_table.h"
 #include "connectors/clickhouse/select_stream.h"
 #include "connectors/query_limit.h"
-#include "core/clock.h"
 #include "core/format_value.h"
+#include "core/system/clock.h"
 
 namespace millrace::clickhouse {
 namespace {

@@ -10,9 +10,9 @@
 #include "connectors/clickhouse/sink_target.h"
 #include "connectors/jdbc/table_drift.h"
 #include "core/calendar.h"
-#include "core/clock.h"
 #include "core/format_value.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace::clickhouse {
 namespace {

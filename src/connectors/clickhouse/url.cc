@@ -13,7 +13,7 @@
 #include "connectors/jdbc/url_text.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "core/percent_decode.h"
+#include "core/text/percent_decode.h"
 
 namespace millrace::clickhouse {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "core/format_value.h"
 #include "core/parse_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 // Text, and the conversions that go through it.
 namespace millrace::clickhouse {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "connectors/datagen/field_generator.h"
-#include "core/clock.h"
 #include "core/format_value.h"
+#include "core/system/clock.h"
 
 namespace millrace {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "connectors/filesystem/listing.h"
-#include "core/file.h"
 #include "core/pod_vector.h"
+#include "core/system/file.h"
 
 struct z_stream_s;  // NOLINT(readability-identifier-naming): zlib names it.
 

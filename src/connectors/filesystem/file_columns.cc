@@ -8,8 +8,8 @@
 #include "core/compare.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
-#include "core/percent_decode.h"
-#include "core/utf8.h"
+#include "core/text/percent_decode.h"
+#include "core/text/utf8.h"
 
 namespace millrace::files {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "connectors/erased_position.h"
-#include "core/clock.h"
+#include "core/system/clock.h"
 
 namespace millrace::files {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "connectors/erased_position.h"
-#include "core/clock.h"
+#include "core/system/clock.h"
 
 namespace millrace::files {
 namespace {

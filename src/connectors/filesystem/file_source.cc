@@ -9,7 +9,7 @@
 #include "connectors/filesystem/text_cursor.h"
 #include "core/format_value.h"
 #include "core/log.h"
-#include "core/regex.h"
+#include "core/text/regex.h"
 
 namespace millrace::files {
 namespace {

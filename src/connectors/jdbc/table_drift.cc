@@ -1,9 +1,9 @@
 #include "connectors/jdbc/table_drift.h"
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/format_value.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace::jdbc {
 

@@ -11,7 +11,7 @@
 #include "core/error.h"
 #include "core/format_value.h"
 #include "core/log.h"
-#include "core/percent_decode.h"
+#include "core/text/percent_decode.h"
 
 namespace millrace::jdbc {
 

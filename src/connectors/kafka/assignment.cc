@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/format_value.h"
 #include "core/log.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 namespace millrace::kafka {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/error.h"
+#include "core/system/clock.h"
 
 namespace millrace::kafka {
 namespace {

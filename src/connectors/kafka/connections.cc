@@ -3,7 +3,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/clock.h"
+#include "core/system/clock.h"
 
 namespace millrace::kafka {
 namespace {

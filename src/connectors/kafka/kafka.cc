@@ -13,11 +13,11 @@
 #include "connectors/kafka/reader.h"
 #include "connectors/kafka/sink/kafka_sink.h"
 #include "connectors/kafka/sink/message_encoder.h"
-#include "core/clock.h"
 #include "core/format_value.h"
 #include "core/log.h"
 #include "core/retry.h"
-#include "core/steady_condition.h"
+#include "core/system/clock.h"
+#include "core/system/steady_condition.h"
 
 namespace millrace::kafka {
 namespace {

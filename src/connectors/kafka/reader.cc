@@ -9,9 +9,9 @@
 #include "connectors/batch_records.h"
 #include "connectors/kafka/turns.h"
 #include "connectors/lookup/fetcher.h"
-#include "core/clock.h"
 #include "core/log.h"
 #include "core/retry.h"
+#include "core/system/clock.h"
 
 namespace millrace::kafka {
 namespace {

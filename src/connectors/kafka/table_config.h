@@ -7,7 +7,7 @@
 
 #include "connectors/kafka/properties.h"
 #include "connectors/registry.h"
-#include "core/regex.h"
+#include "core/text/regex.h"
 
 namespace millrace::kafka {
 

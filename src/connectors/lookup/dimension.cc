@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "connectors/registry.h"
-#include "core/clock.h"
+#include "core/system/clock.h"
 
 namespace millrace {
 

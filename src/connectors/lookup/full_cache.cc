@@ -9,7 +9,7 @@
 #include "connectors/query_limit.h"
 #include "connectors/registry.h"
 #include "core/calendar.h"
-#include "core/clock.h"
+#include "core/system/clock.h"
 
 namespace millrace {
 namespace {

@@ -14,7 +14,7 @@
 #include "connectors/postgres/sql_text.h"
 #include "core/error.h"
 #include "core/format_value.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 
 // GaussDB's catalog is that of PostgreSQL 9.2, so the queries keep to it unless they test the version.
 namespace millrace::postgres {

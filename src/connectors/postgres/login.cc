@@ -10,9 +10,9 @@
 
 #include "connectors/postgres/password.h"
 #include "connectors/postgres/server_error.h"
-#include "core/clock.h"
 #include "core/format_value.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace::postgres {
 namespace {

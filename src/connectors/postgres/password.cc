@@ -18,7 +18,7 @@
 #include "connectors/postgres/wire.h"
 #include "core/error.h"
 #include "core/format_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 namespace millrace::postgres {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "connectors/postgres/filters.h"
 #include "core/format_value.h"
-#include "core/percent_decode.h"
+#include "core/text/percent_decode.h"
 
 namespace millrace::postgres {
 namespace {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/clock.h"
 #include "core/format_value.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace::postgres {
 namespace {

@@ -16,7 +16,7 @@
 #include <system_error>
 #include <utility>
 
-#include "core/clock.h"
+#include "core/system/clock.h"
 
 namespace millrace::postgres {
 namespace {

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "core/error.h"
-#include "core/file.h"
-#include "core/installation.h"
+#include "core/system/file.h"
+#include "core/system/installation.h"
 
 namespace millrace::postgres {
 namespace {

@@ -14,8 +14,8 @@
 #include "connectors/jdbc/url_text.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "core/percent_decode.h"
-#include "core/suggest.h"
+#include "core/text/percent_decode.h"
+#include "core/text/suggest.h"
 
 namespace millrace::postgres {
 namespace {

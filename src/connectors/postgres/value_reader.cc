@@ -11,7 +11,7 @@
 
 #include "core/decimal.h"
 #include "core/parse_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 namespace millrace::postgres {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/clock.h"
+#include "core/system/clock.h"
 
 namespace millrace::postgres {
 namespace {

@@ -3,9 +3,9 @@
 #include <array>
 #include <utility>
 
-#include "core/file.h"
 #include "core/format_value.h"
 #include "core/log.h"
+#include "core/system/file.h"
 
 namespace millrace {
 namespace {

@@ -11,13 +11,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/file.h"
 #include "core/format_value.h"
-#include "core/key_stores.h"
+#include "core/http/key_stores.h"
 #include "core/log.h"
 #include "core/parse_value.h"
-#include "core/percent_decode.h"
 #include "core/sandbox.h"
+#include "core/system/file.h"
+#include "core/text/percent_decode.h"
 
 namespace millrace::avro {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/http_client.h"
+#include "core/http/http_client.h"
 #include "core/options.h"
 
 namespace millrace::avro {

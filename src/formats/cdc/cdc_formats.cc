@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/regex.h"
+#include "core/text/regex.h"
 #include "formats/avro/avro_formats.h"
 #include "formats/cdc/change_decoder.h"
 #include "formats/cdc/change_encoder.h"

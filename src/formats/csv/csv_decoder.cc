@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "core/format_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "formats/csv/field_scanner.h"
 #include "formats/csv/field_values.h"
 #include "formats/record_checks.h"

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/json_syntax.h"
+#include "core/text/json_syntax.h"
 #include "core/type.h"
 
 namespace millrace::json {

@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 
 #include "core/format_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "formats/json/scalars.h"
 
 namespace millrace::json {

@@ -4,8 +4,8 @@
 #include <limits>
 #include <string_view>
 
-#include "core/json_syntax.h"
 #include "core/scan_value.h"
+#include "core/text/json_syntax.h"
 #include "formats/json/target.h"
 
 // Values of fixed width.

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/format_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "formats/raw/charset.h"
 #include "formats/record_checks.h"
 

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "functions/builtins.h"
-#include "functions/characters.h"
 #include "functions/clauses.h"
 #include "functions/json/value_writer.h"
+#include "functions/text/characters.h"
 #include "functions/text/hex.h"
 #include "functions/vectorize.h"
 

@@ -7,8 +7,8 @@
 
 #include "core/format_value.h"
 #include "core/parse_value.h"
-#include "core/utf8.h"
-#include "functions/written_number.h"
+#include "core/text/utf8.h"
+#include "functions/cast/written_number.h"
 
 namespace millrace::json {
 namespace {

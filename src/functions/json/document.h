@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/json_syntax.h"
+#include "core/text/json_syntax.h"
 
 // JSON inside a string. A value is the stretch of text that spells it, within a Document. Every function here checks
 // what it passes over, and throws BrokenJson.

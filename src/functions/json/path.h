@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/regex.h"
+#include "core/text/regex.h"
 
 // A JSON path in the dialect of Jayway's JsonPath, which Flink uses.
 namespace millrace::json {

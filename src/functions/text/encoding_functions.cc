@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "core/format_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "functions/builtins.h"
 #include "functions/prepared.h"
 #include "functions/text/hex.h"

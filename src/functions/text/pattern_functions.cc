@@ -5,7 +5,7 @@
 
 #include "core/format_value.h"
 #include "functions/builtins.h"
-#include "functions/characters.h"
+#include "functions/text/characters.h"
 #include "functions/vectorize.h"
 
 namespace millrace {

@@ -12,10 +12,10 @@
 
 #include "core/format_value.h"
 #include "functions/builtins.h"
-#include "functions/characters.h"
+#include "functions/cast/written_number.h"
 #include "functions/prepared.h"
+#include "functions/text/characters.h"
 #include "functions/vectorize.h"
-#include "functions/written_number.h"
 
 namespace millrace {
 namespace {

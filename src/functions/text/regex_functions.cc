@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "core/format_value.h"
-#include "core/regex.h"
+#include "core/text/regex.h"
 #include "functions/builtins.h"
-#include "functions/cell_set.h"
-#include "functions/characters.h"
+#include "functions/collection/cell_set.h"
 #include "functions/prepared.h"
+#include "functions/text/characters.h"
 #include "functions/vectorize_nested.h"
 
 namespace millrace {

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "functions/builtins.h"
-#include "functions/characters.h"
 #include "functions/prepared.h"
+#include "functions/text/characters.h"
 #include "functions/type_rules.h"
 #include "functions/vectorize_nested.h"
 

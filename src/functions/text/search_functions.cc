@@ -9,7 +9,7 @@
 
 #include "core/parse_value.h"
 #include "functions/builtins.h"
-#include "functions/characters.h"
+#include "functions/text/characters.h"
 #include "functions/vectorize_nested.h"
 
 namespace millrace {

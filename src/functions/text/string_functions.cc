@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "functions/builtins.h"
-#include "functions/characters.h"
+#include "functions/text/characters.h"
 #include "functions/type_rules.h"
 #include "functions/vectorize.h"
 

@@ -8,9 +8,9 @@
 #include <string>
 
 #include "core/parse_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "functions/builtins.h"
-#include "functions/characters.h"
+#include "functions/text/characters.h"
 #include "functions/text/hex.h"
 #include "functions/vectorize.h"
 

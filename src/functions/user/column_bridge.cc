@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/calendar.h"
 #include "core/decimal.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 namespace millrace {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "core/format_value.h"
 #include "functions/large_results.h"
-#include "sql/grammar.h"
+#include "sql/grammar/grammar.h"
 
 namespace millrace {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "planner/aggregate/grouping_sets.h"
+#include "planner/binding/literals.h"
 #include "planner/join/join_hints.h"
-#include "planner/literals.h"
 #include "planner/window/window_aggregate_binder.h"
 
 namespace millrace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "planner/aggregate/aggregate_call.h"
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
 #include "sql/syntax.h"
 
 namespace millrace {

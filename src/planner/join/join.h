@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
 #include "planner/changes.h"
 #include "planner/join/join_kind.h"
 

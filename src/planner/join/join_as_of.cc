@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "planner/binding/expression_binder.h"
+#include "planner/binding/lookup_binder.h"
 #include "planner/conditions.h"
-#include "planner/expression_binder.h"
 #include "planner/join/join_conditions.h"
 #include "planner/keyed/steady_retractions.h"
-#include "planner/lookup_binder.h"
 #include "planner/rank/top_n.h"
 
 namespace millrace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "planner/binding/scope.h"
 #include "planner/join/join.h"
-#include "planner/scope.h"
 #include "sql/syntax.h"
 
 namespace millrace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
+#include "planner/binding/scope.h"
 #include "planner/join/join_kind.h"
-#include "planner/scope.h"
 #include "sql/syntax.h"
 
 namespace millrace {

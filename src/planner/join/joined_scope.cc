@@ -1,9 +1,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "planner/binding/scope.h"
 #include "planner/expression_walk.h"
 #include "planner/join/join_conditions.h"
-#include "planner/scope.h"
 
 // The part of Scope that serves joins.
 namespace millrace {

@@ -6,11 +6,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/log.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
+#include "planner/binding/expression_binder.h"
+#include "planner/binding/literals.h"
 #include "planner/conditions.h"
-#include "planner/expression_binder.h"
 #include "planner/expression_walk.h"
-#include "planner/literals.h"
 #include "planner/match/match_expressions.h"
 
 namespace millrace {

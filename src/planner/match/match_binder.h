@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
 #include "sql/syntax.h"
 
 namespace millrace {

@@ -6,9 +6,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "planner/expression_binder.h"
+#include "planner/binding/expression_binder.h"
+#include "planner/binding/query_rows.h"
 #include "planner/expression_walk.h"
-#include "planner/query_rows.h"
 
 namespace millrace {
 namespace {

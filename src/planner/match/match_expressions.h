@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "planner/aggregate/aggregate_list.h"
+#include "planner/binding/scope.h"
 #include "planner/match/pattern_match.h"
-#include "planner/scope.h"
 
 namespace millrace {
 

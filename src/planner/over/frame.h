@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/decimal.h"
-#include "planner/query_rows.h"
+#include "planner/binding/query_rows.h"
 #include "planner/rank/ordering.h"
 
 namespace millrace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "planner/query_rows.h"
+#include "planner/binding/query_rows.h"
 #include "planner/rank/ordering.h"
 
 namespace millrace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "planner/query_rows.h"
+#include "planner/binding/query_rows.h"
 
 namespace millrace {
 

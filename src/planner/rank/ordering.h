@@ -9,7 +9,7 @@
 
 #include "core/row_codec.h"
 #include "planner/keyed/keyed_operation.h"
-#include "planner/settings.h"
+#include "planner/settings/settings.h"
 
 namespace millrace {
 

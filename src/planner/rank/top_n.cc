@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "functions/in_list.h"
+#include "planner/binding/literals.h"
 #include "planner/conditions.h"
-#include "planner/literals.h"
 
 namespace millrace {
 namespace {

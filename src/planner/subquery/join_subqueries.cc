@@ -2,8 +2,8 @@
 #include <array>
 #include <utility>
 
+#include "planner/binding/expression_binder.h"
 #include "planner/conditions.h"
-#include "planner/expression_binder.h"
 #include "planner/expression_walk.h"
 #include "planner/subquery/subquery_binder.h"
 

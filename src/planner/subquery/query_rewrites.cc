@@ -6,7 +6,7 @@
 
 #include "absl/strings/numbers.h"
 #include "planner/aggregate/aggregate_list.h"
-#include "planner/query_rows.h"
+#include "planner/binding/query_rows.h"
 
 namespace millrace {
 namespace {

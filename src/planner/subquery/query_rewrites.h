@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
 #include "sql/syntax.h"
 
 // Questions about queries as they are written, and the changes that make one query do the work of a correlated

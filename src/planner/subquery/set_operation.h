@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
 #include "planner/keyed/keyed_operation.h"
 #include "sql/syntax.h"
 

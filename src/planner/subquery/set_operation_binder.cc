@@ -3,8 +3,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "planner/aggregate/aggregate_binder.h"
-#include "planner/expression_binder.h"
-#include "planner/query_binder.h"
+#include "planner/binding/expression_binder.h"
+#include "planner/binding/query_binder.h"
 #include "planner/subquery/query_rewrites.h"
 #include "planner/subquery/set_operation.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "planner/query_binder.h"
+#include "planner/binding/query_binder.h"
 #include "planner/subquery/subquery_joins.h"
 
 namespace millrace {

@@ -8,8 +8,8 @@
 #include "functions/call.h"
 #include "planner/aggregate/aggregate_binder.h"
 #include "planner/aggregate/group_aggregate.h"
+#include "planner/binding/literals.h"
 #include "planner/expression_walk.h"
-#include "planner/literals.h"
 
 namespace millrace {
 namespace {

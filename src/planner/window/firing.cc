@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "planner/settings.h"
+#include "planner/settings/settings.h"
 #include "planner/window/windowing.h"
 
 namespace millrace {

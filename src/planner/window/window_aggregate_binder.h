@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "planner/aggregate/group_aggregate.h"
-#include "planner/query_rows.h"
+#include "planner/binding/query_rows.h"
 
 namespace millrace {
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/format_value.h"
-#include "planner/expression_binder.h"
+#include "planner/binding/expression_binder.h"
 #include "planner/window/session_rows.h"
 #include "planner/window/window_values.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
 #include "sql/syntax.h"
 
 namespace millrace {

@@ -9,8 +9,8 @@
 #include "core/format_value.h"
 #include "functions/large_results.h"
 #include "functions/vectorize.h"
+#include "planner/binding/expression_binder.h"
 #include "planner/conditions.h"
-#include "planner/expression_binder.h"
 #include "planner/window/former_time.h"
 
 namespace millrace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "functions/expression.h"
-#include "planner/bind_context.h"
+#include "planner/binding/bind_context.h"
 #include "planner/time_role.h"
 #include "planner/window/windowing.h"
 #include "sql/syntax.h"

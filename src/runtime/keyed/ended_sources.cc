@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/error.h"
 #include "planner/keyed/keyed_operation.h"
-#include "runtime/keyed/watermark_merger.h"
+#include "runtime/watermarks/watermark_merger.h"
 
 namespace millrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "core/steady_condition.h"
+#include "core/system/steady_condition.h"
 
 namespace millrace {
 

@@ -4,7 +4,7 @@
 
 #include "runtime/keyed/graph.h"
 #include "runtime/keyed/shard.h"
-#include "runtime/keyed/sink_watermarks.h"
+#include "runtime/watermarks/sink_watermarks.h"
 
 namespace millrace {
 

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/environment.h"
 #include "core/log.h"
+#include "core/system/environment.h"
 #include "planner/keyed/keyed_operation.h"
 #include "runtime/keyed/matching.h"
 #include "runtime/keyed/shard.h"

@@ -9,7 +9,7 @@
 #include "runtime/job_context.h"
 #include "runtime/keyed/epoch_gate.h"
 #include "runtime/keyed/stage.h"
-#include "runtime/ledger.h"
+#include "runtime/outbox/ledger.h"
 #include "runtime/progress.h"
 #include "runtime/sink_lanes.h"
 #include "state/keyed/change_log.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 #include "planner/keyed/keyed_operation.h"
 #include "runtime/keyed/graph.h"
 #include "runtime/keyed/replay.h"

@@ -9,9 +9,9 @@
 #include "runtime/keyed/exchange.h"
 #include "runtime/keyed/input_parts.h"
 #include "runtime/keyed/late_rows.h"
-#include "runtime/keyed/pacer.h"
-#include "runtime/keyed/source_clock.h"
-#include "runtime/keyed/watermark_board.h"
+#include "runtime/watermarks/pacer.h"
+#include "runtime/watermarks/source_clock.h"
+#include "runtime/watermarks/watermark_board.h"
 
 namespace millrace {
 

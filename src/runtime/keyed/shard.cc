@@ -9,9 +9,9 @@
 #include "core/format_value.h"
 #include "operators/watermark_calc.h"
 #include "planner/keyed/keyed_operation.h"
+#include "runtime/display/row_json.h"
 #include "runtime/keyed/graph.h"
 #include "runtime/keyed/replay.h"
-#include "runtime/row_json.h"
 
 namespace millrace {
 namespace {

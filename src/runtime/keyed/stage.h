@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/keyed/watermark_merger.h"
+#include "runtime/watermarks/watermark_merger.h"
 
 namespace millrace {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/error.h"
-#include "state/folder_storage.h"
+#include "state/storage/folder_storage.h"
 
 namespace millrace {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "state/storage.h"
+#include "state/storage/storage.h"
 
 namespace millrace {
 

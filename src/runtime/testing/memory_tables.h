@@ -11,7 +11,7 @@
 #include "connectors/registry.h"
 #include "planner/plan.h"
 #include "runtime/run_options.h"
-#include "state/storage.h"
+#include "state/storage/storage.h"
 
 namespace millrace {
 

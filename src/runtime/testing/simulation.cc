@@ -8,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/error.h"
-#include "runtime/halve.h"
-#include "runtime/ledger.h"
+#include "runtime/outbox/halve.h"
+#include "runtime/outbox/ledger.h"
 #include "runtime/testing/fake_disk.h"
 #include "runtime/testing/keyed_totals.h"
 #include "state/spool.h"

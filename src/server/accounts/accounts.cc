@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/clock.h"
 #include "core/format_value.h"
+#include "core/system/clock.h"
 #include "nlohmann/json.hpp"
 #include "server/api/refusal.h"
 #include "server/store/vault.h"

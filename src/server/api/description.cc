@@ -10,8 +10,8 @@
 #include "absl/strings/str_split.h"
 #include "core/error.h"
 #include "core/format_value.h"
-#include "core/regex.h"
-#include "core/suggest.h"
+#include "core/text/regex.h"
+#include "core/text/suggest.h"
 #include "nlohmann/json.hpp"
 #include "server/api/refusal.h"
 

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "absl/strings/str_cat.h"
-#include "core/environment.h"
 #include "core/format_value.h"
+#include "core/system/environment.h"
 #include "deploy/access.h"
 #include "deploy/resource_manager.h"
 #include "nlohmann/json.hpp"

@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/clock.h"
-#include "core/file.h"
 #include "core/log.h"
+#include "core/system/clock.h"
+#include "core/system/file.h"
 #include "deploy/access.h"
 #include "deploy/kubernetes.h"
 #include "deploy/report.h"

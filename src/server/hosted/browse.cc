@@ -11,8 +11,8 @@
 #include "connectors/kafka/cluster.h"
 #include "connectors/kafka/table_config.h"
 #include "connectors/postgres/options.h"
-#include "core/clock.h"
 #include "core/sandbox.h"
+#include "core/system/clock.h"
 
 namespace millrace::hosted {
 namespace {

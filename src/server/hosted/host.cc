@@ -13,8 +13,8 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
-#include "core/file.h"
+#include "core/system/clock.h"
+#include "core/system/file.h"
 #include "nlohmann/json.hpp"
 #include "runtime/endpoints.h"
 #include "server/clusters/relay.h"

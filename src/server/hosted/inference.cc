@@ -11,7 +11,7 @@
 #include "absl/strings/strip.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 namespace millrace::hosted {
 namespace {

@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/format_value.h"
+#include "core/system/clock.h"
 #include "nlohmann/json.hpp"
 #include "runtime/job.h"
 #include "server/hosted/actions.h"

@@ -16,9 +16,9 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/error.h"
-#include "core/file.h"
+#include "core/system/clock.h"
+#include "core/system/file.h"
 #include "nlohmann/json.hpp"
 #include "server/hosted/request_codec.h"
 #include "server/json.h"

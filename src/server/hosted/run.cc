@@ -11,16 +11,16 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
-#include "core/environment.h"
-#include "core/file.h"
 #include "core/format_value.h"
 #include "core/log.h"
-#include "core/utf8.h"
+#include "core/system/clock.h"
+#include "core/system/environment.h"
+#include "core/system/file.h"
+#include "core/text/utf8.h"
 #include "nlohmann/json.hpp"
 #include "runtime/endpoints.h"
 #include "runtime/observer.h"
-#include "runtime/script.h"
+#include "runtime/script/script.h"
 #include "server/hosted/actions.h"
 #include "server/json.h"
 

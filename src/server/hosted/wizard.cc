@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/format_value.h"
-#include "core/sql_quoting.h"
+#include "core/text/sql_quoting.h"
 #include "nlohmann/json.hpp"
 #include "server/hosted/actions.h"
 #include "server/hosted/browse.h"

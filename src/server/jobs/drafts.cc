@@ -1,8 +1,8 @@
 #include "server/jobs/drafts.h"
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/format_value.h"
+#include "core/system/clock.h"
 #include "nlohmann/json.hpp"
 #include "server/api/description.h"
 #include "server/api/refusal.h"

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
+#include "core/system/clock.h"
 #include "nlohmann/json.hpp"
 #include "server/api/refusal.h"
 

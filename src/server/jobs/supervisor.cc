@@ -3,9 +3,9 @@
 #include <atomic>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 #include "nlohmann/json.hpp"
 #include "server/api/refusal.h"
 #include "server/clusters/cluster_requests.h"

@@ -1,11 +1,11 @@
 #include "server/jobs/webhooks.h"
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/format_value.h"
-#include "core/http_client.h"
+#include "core/http/http_client.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 #include "nlohmann/json.hpp"
 
 namespace millrace::server {

@@ -1,7 +1,7 @@
 // Sessions, API tokens, users and the audit log.
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/format_value.h"
+#include "core/system/clock.h"
 #include "server/routes/call.h"
 
 namespace millrace::server {

@@ -1,9 +1,9 @@
 // Applications, and what only an administrator adds to them: a webhook, credentials and function libraries.
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/format_value.h"
-#include "core/http_client.h"
+#include "core/http/http_client.h"
+#include "core/system/clock.h"
 #include "server/routes/call.h"
 #include "server/store/files.h"
 

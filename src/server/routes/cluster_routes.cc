@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/clock.h"
 #include "core/format_value.h"
+#include "core/system/clock.h"
 #include "server/clusters/cluster_requests.h"
 #include "server/routes/call.h"
 

@@ -3,7 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "core/clock.h"
+#include "core/system/clock.h"
 #include "server/routes/call.h"
 
 namespace millrace::server {

@@ -1,8 +1,8 @@
 // Saved connections and tables, and their export and import together with jobs.
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/format_value.h"
+#include "core/system/clock.h"
 #include "server/jobs/drafts.h"
 #include "server/routes/call.h"
 #include "server/sql/connections.h"

@@ -9,7 +9,7 @@
 #include "connectors/logins.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
-#include "core/suggest.h"
+#include "core/text/suggest.h"
 #include "functions/function.h"
 #include "nlohmann/json.hpp"
 #include "planner/planner.h"

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/file.h"
+#include "core/system/file.h"
 #include "functions/function_registry.h"
 #include "planner/planner.h"
 #include "server/sql/script_text.h"

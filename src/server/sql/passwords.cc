@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "connectors/logins.h"
 #include "core/format_value.h"
-#include "core/sql_quoting.h"
+#include "core/text/sql_quoting.h"
 #include "server/sql/script_text.h"
 #include "sql/masking.h"
 #include "sql/parser.h"

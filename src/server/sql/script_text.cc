@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/format_value.h"
-#include "core/sql_quoting.h"
-#include "core/utf8.h"
+#include "core/text/sql_quoting.h"
+#include "core/text/utf8.h"
 
 namespace millrace::server {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/file.h"
+#include "core/system/file.h"
 #include "server/hosted/protocol.h"
 #include "server/store/database.h"
 #include "server/store/vault.h"

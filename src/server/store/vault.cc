@@ -11,7 +11,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "core/error.h"
-#include "core/file.h"
+#include "core/system/file.h"
 #include "server/store/files.h"
 
 namespace millrace::server {

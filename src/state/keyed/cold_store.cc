@@ -1,6 +1,6 @@
 #include "state/keyed/cold_store.h"
 
-#include "core/modules.h"
+#include "core/system/modules.h"
 
 namespace millrace {
 

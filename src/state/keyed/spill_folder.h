@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/file.h"
+#include "core/system/file.h"
 
 namespace millrace {
 

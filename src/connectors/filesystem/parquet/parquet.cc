@@ -7,9 +7,9 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "core/file.h"
 #include "core/log.h"
-#include "core/modules.h"
+#include "core/system/file.h"
+#include "core/system/modules.h"
 #include "state/wire.h"
 
 namespace millrace::files {

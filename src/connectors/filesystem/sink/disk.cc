@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "core/file.h"
+#include "core/system/file.h"
 
 namespace millrace::files {
 namespace {

@@ -17,8 +17,8 @@
 #include "connectors/filesystem/sink/staging_area.h"
 #include "connectors/overwrite.h"
 #include "connectors/staging_sink.h"
-#include "core/clock.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 #include "state/wire.h"
 
 namespace millrace::files {

@@ -10,7 +10,7 @@
 #include "core/format_value.h"
 #include "core/log.h"
 #include "core/parse_value.h"
-#include "core/percent_decode.h"
+#include "core/text/percent_decode.h"
 
 namespace millrace::files {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "connectors/table.h"
-#include "functions/date_pattern.h"
+#include "functions/time/date_pattern.h"
 
 namespace millrace::files {
 

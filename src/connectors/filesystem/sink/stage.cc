@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "connectors/filesystem/parquet/parquet.h"
 #include "connectors/filesystem/sink/disk.h"
-#include "core/clock.h"
-#include "core/file.h"
+#include "core/system/clock.h"
+#include "core/system/file.h"
 #include "state/batch_codec.h"
 
 namespace millrace::files {

@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "connectors/filesystem/sink/disk.h"
-#include "core/clock.h"
+#include "core/system/clock.h"
 #include "state/wire.h"
 
 namespace millrace::files {

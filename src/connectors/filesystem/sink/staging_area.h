@@ -8,7 +8,7 @@
 
 #include "connectors/filesystem/sink/stage.h"
 #include "connectors/sink.h"
-#include "core/file.h"
+#include "core/system/file.h"
 
 namespace millrace::files {
 

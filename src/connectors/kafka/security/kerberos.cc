@@ -12,9 +12,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
-#include "core/clock.h"
-#include "core/installation.h"
 #include "core/log.h"
+#include "core/system/clock.h"
+#include "core/system/installation.h"
 
 namespace millrace::kafka {
 namespace {

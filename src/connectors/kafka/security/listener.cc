@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "core/clock.h"
 #include "core/handle.h"
+#include "core/system/clock.h"
 
 namespace millrace::kafka {
 namespace {

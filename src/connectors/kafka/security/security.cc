@@ -18,12 +18,12 @@
 #include "connectors/kafka/security/listener.h"
 #include "connectors/kafka/security/options.h"
 #include "connectors/table.h"
-#include "core/file.h"
 #include "core/format_value.h"
-#include "core/key_stores.h"
+#include "core/http/key_stores.h"
 #include "core/log.h"
 #include "core/sandbox.h"
-#include "core/suggest.h"
+#include "core/system/file.h"
+#include "core/text/suggest.h"
 
 namespace millrace::kafka {
 namespace {

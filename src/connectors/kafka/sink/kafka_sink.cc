@@ -9,8 +9,8 @@
 #include "connectors/kafka/sink/partition_sorter.h"
 #include "connectors/kafka/sink/producer.h"
 #include "core/calendar.h"
-#include "core/clock.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace::kafka {
 namespace {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/clock.h"
 #include "core/log.h"
 #include "core/retry.h"
+#include "core/system/clock.h"
 
 namespace millrace::kafka {
 namespace {

@@ -6,7 +6,7 @@
 #include "absl/strings/substitute.h"
 #include "connectors/postgres/sql_text.h"
 #include "core/calendar.h"
-#include "core/clock.h"
+#include "core/system/clock.h"
 
 namespace millrace::postgres {
 namespace {

@@ -12,9 +12,9 @@
 #include "connectors/postgres/sink/row_checker.h"
 #include "connectors/postgres/sink/table_writer.h"
 #include "connectors/postgres/sink/transaction_settings.h"
-#include "core/clock.h"
 #include "core/format_value.h"
 #include "core/log.h"
+#include "core/system/clock.h"
 
 namespace millrace::postgres {
 namespace {

@@ -13,8 +13,8 @@
 #include "connectors/postgres/value_reader.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
-#include "core/utf8.h"
-#include "functions/characters.h"
+#include "core/text/utf8.h"
+#include "functions/text/characters.h"
 
 namespace millrace::postgres {
 namespace {

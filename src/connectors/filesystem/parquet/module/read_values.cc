@@ -6,7 +6,7 @@
 #include "core/calendar.h"
 #include "core/decimal.h"
 #include "core/format_value.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 namespace millrace::files {
 namespace {
