@@ -43,7 +43,12 @@ void decode(const Format& format, const Schema& schema, std::span<const RawOptio
   Batch batch(wanted);
   DecodeReport report;
   decoder->decode(records, batch, report);
-  show_rows(batch);
+  Batch again(wanted);
+  DecodeReport second_report;
+  decoder->decode(records, again, second_report);
+  ensure(show_rows(again) == show_rows(batch) && second_report.errors.size() == report.errors.size() &&
+             second_report.nulled_values == report.nulled_values,
+         "what a decoder has learned changes only its speed");
   for (const RowError& error : report.errors) {
     ensure(!std::ranges::contains(batch.origins, error.origin.record, &Origin::record), "a bad record gives no row");
   }

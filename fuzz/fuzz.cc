@@ -27,16 +27,17 @@ Schema many_types() {
           {"r", Type::row({{"i", Type::integer()}, {"s", Type::string()}})}};
 }
 
-void show_rows(const Batch& batch) {
+std::string show_rows(const Batch& batch) {
   static const TimeZone kUtc;
   Bytes text;
   for (const ColumnPtr& column : batch.columns) {
     ensure(column->size() == batch.rows(), "each column has a value for each row");
     for (size_t row = 0; row < batch.rows(); ++row) {
-      text.clear();
       format_value(*column, row, kUtc, text);
+      text.push_back('|');
     }
   }
+  return std::string(view(text));
 }
 
 }  // namespace millrace::fuzz

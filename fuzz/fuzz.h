@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "core/batch.h"
@@ -12,6 +13,6 @@ void run(std::string_view input);
 // Columns of every layout, nested as deep as CSV allows.
 Schema many_types();
 // Reads every value, so that a column that breaks its invariants shows.
-void show_rows(const Batch& batch);
+std::string show_rows(const Batch& batch);
 
 }  // namespace millrace::fuzz
