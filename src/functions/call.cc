@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "core/format_value.h"
-#include "functions/kernel_settings.h"
 #include "functions/large_results.h"
 
 namespace millrace {
@@ -60,7 +59,7 @@ Call::Call(const Expression& expression)
       column_(expression.column),
       literal_(expression.literal),
       function_(expression.function),
-      kernel_(function_ ? bare_kernel(*function_) : nullptr),
+      kernel_(function_ ? function_->kernel : nullptr),
       arguments_(expression.arguments.begin(), expression.arguments.end()),
       output_(function_ ? expression.type : Type()) {}
 

@@ -29,6 +29,9 @@ struct BoundFunction {
   std::string name;
   Notation notation = Notation::kFunction;
   Kernel kernel;
+  // From FunctionContext::key(), or empty if unknown. The statements of one job may differ in their settings, and then
+  // calls that are written alike give other values.
+  std::string settings;
   bool deterministic = true;
   bool null_on_failure = false;
 };

@@ -7,7 +7,6 @@
 #include <numeric>
 #include <utility>
 
-#include "functions/kernel_settings.h"
 #include "functions/vectorize.h"
 
 namespace millrace {
@@ -210,9 +209,11 @@ Expression Binding::resolve(std::string_view function, Expression left, Expressi
 }
 
 Expression Binding::call(Type result, Kernel kernel) {
-  return make_call(
-      {.name = std::string(name), .notation = definition.notation, .kernel = settled(std::move(kernel), context)},
-      std::move(result), std::move(arguments));
+  return make_call({.name = std::string(name),
+                    .notation = definition.notation,
+                    .kernel = std::move(kernel),
+                    .settings = context.key()},
+                   std::move(result), std::move(arguments));
 }
 
 Expression Binding::strict_call(const Type& result, Kernel kernel) {

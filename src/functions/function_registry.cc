@@ -36,6 +36,10 @@ bool is_about_patterns(std::string_view name) {
 
 }  // namespace
 
+std::string FunctionContext::key() const {
+  return absl::StrCat(overflow == Overflow::kFlink ? "+" : "-", legacy_cast ? "+" : "-", zone.name());
+}
+
 void FunctionRegistry::add(const FunctionDefinition& definition) {
   definitions_.push_back(&definition);
   for (const std::string_view name : absl::StrSplit(definition.names, ',')) {

@@ -56,6 +56,9 @@ struct FunctionContext {
   TimeZone zone;  // table.local-time-zone
   Overflow overflow = Overflow::kError;
   bool legacy_cast = false;  // table.exec.legacy-cast-behaviour
+
+  // Equal for equal settings, and never empty.
+  std::string key() const;
 };
 
 struct FunctionDefinition;

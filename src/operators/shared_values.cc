@@ -7,8 +7,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "functions/call.h"
 #include "functions/json/members.h"
-#include "functions/kernel_settings.h"
 #include "planner/expression_walk.h"
 
 namespace millrace {
@@ -24,11 +24,10 @@ std::string literal_key(const Column& value) {
 
 // A function that does not tell its settings is the same only as its copies. Fields, keywords and lists have none.
 std::string function_key(const BoundFunction& function) {
-  const std::string_view settings = settings_of(function);
-  if (settings.empty() && function.notation == Notation::kFunction) {
+  if (function.settings.empty() && function.notation == Notation::kFunction) {
     return absl::StrCat("@", address_of(&function));
   }
-  return absl::StrCat(static_cast<int>(function.notation), " ", settings, " ", function.name);
+  return absl::StrCat(static_cast<int>(function.notation), " ", function.settings, " ", function.name);
 }
 
 // Gives a family's terms the same number if they have the same value in every row.

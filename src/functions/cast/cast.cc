@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "functions/kernel_settings.h"
 #include "functions/type_rules.h"
 
 namespace millrace {
@@ -147,7 +146,8 @@ std::optional<Expression> convert(Expression value, const Type& to, const CastRu
   arguments.push_back(std::move(value));
   return make_call({.name = null_on_failure ? "TRY_CAST" : "CAST",
                     .notation = Notation::kCast,
-                    .kernel = settled(std::move(kernel), rules.context, rules.fit_strings),
+                    .kernel = std::move(kernel),
+                    .settings = absl::StrCat(rules.fit_strings ? "+" : "-", rules.context.key()),
                     .null_on_failure = null_on_failure},
                    std::move(type), std::move(arguments));
 }

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "core/format_value.h"
+#include "functions/call.h"
 #include "functions/clauses.h"
 #include "functions/json/document.h"
 #include "functions/json/path.h"
-#include "functions/kernel_settings.h"
 
 namespace millrace::json {
 namespace {
@@ -93,7 +93,7 @@ bool may_get_less(const BoundFunction& function) {
   const std::string_view name = std::string_view(function.name).substr(0, function.name.find(kArgumentsMark));
   const std::string_view clauses = std::string_view(function.name).substr(name.size());
   return (name == "JSON_VALUE" || name == "JSON_QUERY" || name == "JSON_EXISTS") && !clauses.contains("ERROR ON") &&
-         function.notation == Notation::kFunction && !settings_of(function).empty();
+         function.notation == Notation::kFunction && !function.settings.empty();
 }
 
 struct Reading {
