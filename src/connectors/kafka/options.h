@@ -74,7 +74,7 @@ inline constexpr Option kParallelism{.key = "scan.parallelism",
                                      .min = 1,
                                      .max = 256,
                                      .use = OptionUse::kData,
-                                     .doc = "Workers for this table, instead of the job's number."};
+                                     .doc = "Threads for this table, instead of the job's number."};
 
 inline constexpr Option kPartitioner{
     .key = "sink.partitioner",
