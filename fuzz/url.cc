@@ -1,4 +1,4 @@
-#include "connectors/clickhouse/url.h"
+#include "connectors/clickhouse/http/url.h"
 
 #include "connectors/postgres/url.h"
 #include "core/options.h"

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "connectors/clickhouse/client.h"
-#include "connectors/clickhouse/column_writer.h"
+#include "connectors/clickhouse/http/client.h"
+#include "connectors/clickhouse/native/column_writer.h"
 
 // What a server says about itself and about a table.
 namespace millrace::clickhouse {

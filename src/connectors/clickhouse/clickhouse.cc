@@ -1,8 +1,8 @@
 #include "connectors/clickhouse/clickhouse.h"
 
 #include "connectors/clickhouse/options.h"
-#include "connectors/clickhouse/table_lookup.h"
-#include "connectors/clickhouse/table_scan.h"
+#include "connectors/clickhouse/source/table_lookup.h"
+#include "connectors/clickhouse/source/table_scan.h"
 #include "connectors/jdbc/options.h"
 
 namespace millrace {

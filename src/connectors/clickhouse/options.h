@@ -1,6 +1,6 @@
 #pragma once
 
-#include "connectors/clickhouse/table_sink.h"
+#include "connectors/clickhouse/sink/table_sink.h"
 #include "core/options.h"
 
 // The options of the two connectors that are named 'clickhouse': itinycheng's and Alibaba Cloud's. Both also take those

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/postgres/connection.h"
+#include "connectors/postgres/protocol/connection.h"
 
 namespace millrace::postgres {
 

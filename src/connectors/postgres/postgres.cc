@@ -2,8 +2,8 @@
 
 #include "connectors/postgres/options.h"
 #include "connectors/postgres/sink/table_sink.h"
-#include "connectors/postgres/table_lookup.h"
-#include "connectors/postgres/table_source.h"
+#include "connectors/postgres/source/table_lookup.h"
+#include "connectors/postgres/source/table_source.h"
 
 namespace millrace {
 namespace {

@@ -12,9 +12,9 @@
 #include <random>
 #include <set>
 
-#include "connectors/postgres/login.h"
+#include "connectors/postgres/protocol/login.h"
+#include "connectors/postgres/protocol/statement.h"
 #include "connectors/postgres/sql_text.h"
-#include "connectors/postgres/statement.h"
 
 namespace millrace::postgres {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "connectors/postgres/connection.h"
-#include "connectors/postgres/wire.h"
+#include "connectors/postgres/protocol/connection.h"
+#include "connectors/postgres/protocol/wire.h"
 
 namespace millrace::postgres {
 

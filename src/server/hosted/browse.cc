@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "connectors/clickhouse/catalog.h"
-#include "connectors/clickhouse/column_type.h"
+#include "connectors/clickhouse/native/column_type.h"
 #include "connectors/clickhouse/options.h"
 #include "connectors/jdbc/options.h"
 #include "connectors/kafka/cluster.h"

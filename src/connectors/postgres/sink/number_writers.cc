@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "connectors/postgres/sink/value_writer.h"
-#include "connectors/postgres/value_reader.h"
+#include "connectors/postgres/source/value_reader.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "connectors/postgres/catalog.h"
-#include "connectors/postgres/connection.h"
+#include "connectors/postgres/protocol/connection.h"
 
 namespace millrace::postgres {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "connectors/postgres/connection.h"
+#include "connectors/postgres/protocol/connection.h"
 #include "core/time_zone.h"
 
 namespace millrace::postgres {

@@ -9,8 +9,8 @@
 
 #include "absl/strings/ascii.h"
 #include "connectors/postgres/sink/escape.h"
+#include "connectors/postgres/source/value_reader.h"
 #include "connectors/postgres/sql_text.h"
-#include "connectors/postgres/value_reader.h"
 #include "core/format_value.h"
 #include "core/parse_value.h"
 #include "core/text/utf8.h"
