@@ -71,11 +71,11 @@ def write(millrace, front, table, columns, values, status=0):
     return millrace.run(f"{sink} INSERT INTO sink VALUES {values};", "--fresh", status=status)
 
 
-def raise_on_insert(postgres, table, sqlstate, condition):
+def raise_on_insert(postgres, table, sqlstate, condition, column=""):
     postgres.sql(
         f"""CREATE SEQUENCE {table}_tries;
         CREATE FUNCTION {table}_raise() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-          IF {condition} THEN RAISE 'trouble' USING ERRCODE = '{sqlstate}'; END IF;
+          IF {condition} THEN RAISE 'trouble' USING ERRCODE = '{sqlstate}', COLUMN = '{column}'; END IF;
           RETURN NEW;
         END $$;
         CREATE TRIGGER trouble BEFORE INSERT ON {table} FOR EACH ROW EXECUTE PROCEDURE {table}_raise()"""
@@ -88,6 +88,15 @@ def test_what_dws_would_try_again_is_tried_again(millrace, postgres, gauss_front
     raise_on_insert(postgres, table, sqlstate, f"nextval('{table}_tries') < 3")
     assert "trying again" in write(millrace, gauss_front(pose="dws"), table, KEYED, "(1, 'a')").stderr
     assert postgres.count(table) == 1
+
+
+@pytest.mark.parametrize("sqlstate", ["45003", "YY002"])
+def test_on_postgresql_those_codes_are_a_triggers_own(millrace, postgres, table, sqlstate):
+    postgres.create(table, "id int PRIMARY KEY, name text")
+    raise_on_insert(postgres, table, sqlstate, "NEW.id = 2", "name")
+    stderr = write(millrace, postgres, table, KEYED, "(1, 'a'), (2, 'b')", status=1).stderr
+    assert f"column name: table public.{table} refuses the row: trouble (SQLSTATE {sqlstate})" in stderr
+    assert postgres.rows(f"TABLE {table}") == [(1, "a")]
 
 
 def test_a_session_whose_temporary_tables_a_node_has_lost_is_replaced(millrace, postgres, gauss_front, table):

@@ -109,6 +109,7 @@ Session open_at(const Endpoint& endpoint, const Address& address, const std::sto
   }
   const Row& facts = rows.back();
   session.server = identify_server(facts[0].value_or(""));
+  session.wire->is_postgres = session.server.is_postgres();
   session.server.oracle_mode = is_true(facts[1]);
   session.server.encoding = facts[2].value_or("");
   session.backend = facts[3].value_or("");

@@ -100,7 +100,7 @@ class Login {
       if (message->type == 'R' && message->body.size() >= 4 && !accepted_) {
         answer(load_number<int32_t>(message->body.data()), message->body.substr(4));
       } else if (message->type == 'E') {
-        return object(ServerError(read_diagnostics(message->body)));
+        return object(ServerError(read_diagnostics(message->body, false)));
       } else if (message->type == 'Z' && accepted_) {
         return std::nullopt;
       } else if (!std::string_view("KNSv").contains(message->type)) {

@@ -20,6 +20,9 @@ constexpr auto kPassing = std::to_array<std::string_view>({
     "53",     // The server lacks memory, disk or connections.
     "55P03",  // A lock was not free in time.
     "57",     // A shutdown, a start, a timeout or a cancellation.
+});
+// On PostgreSQL only a user's trigger or function raises these, and it would again.
+constexpr auto kPassingOnGauss = std::to_array<std::string_view>({
     "YY",     // GaussDB's nodes lost each other, or a lock was not free in time.
     "SR001",  // openGauss's standby had to end a query.
     // The rest of what GaussDB(DWS) itself tries again outside a transaction, by its retry_ecode_list.
@@ -43,8 +46,9 @@ ErrorKind classify(const Diagnostics& diagnostics) {
     return ErrorKind::kFailed;
   }
   const auto matches = [&](std::string_view start) { return diagnostics.sqlstate.starts_with(start); };
-  const bool passes =
-      std::ranges::any_of(kPassing, matches) || (diagnostics.ends_session && std::ranges::none_of(kLasting, matches));
+  const bool passes = std::ranges::any_of(kPassing, matches) ||
+                      (!diagnostics.from_postgres && std::ranges::any_of(kPassingOnGauss, matches)) ||
+                      (diagnostics.ends_session && std::ranges::none_of(kLasting, matches));
   return passes ? ErrorKind::kOutage : ErrorKind::kFailed;
 }
 
@@ -61,7 +65,7 @@ bool has_sqlstate(const Error& error, std::string_view sqlstate) {
 
 }  // namespace
 
-Diagnostics read_diagnostics(std::string_view body) {
+Diagnostics read_diagnostics(std::string_view body, bool from_postgres) {
   static constexpr auto kFields = std::to_array<std::pair<char, std::string Diagnostics::*>>({
       {'C', &Diagnostics::sqlstate},
       {'M', &Diagnostics::message},
@@ -71,7 +75,7 @@ Diagnostics read_diagnostics(std::string_view body) {
       {'c', &Diagnostics::column},
       {'n', &Diagnostics::constraint},
   });
-  Diagnostics diagnostics;
+  Diagnostics diagnostics{.from_postgres = from_postgres};
   bool names_table = false;
   for (const std::string_view field : absl::StrSplit(body, absl::ByChar('\0'), absl::SkipEmpty())) {
     const std::string_view text = field.substr(1);
@@ -85,7 +89,7 @@ Diagnostics read_diagnostics(std::string_view body) {
       }
     }
   }
-  if (!names_table) {
+  if (!from_postgres && !names_table) {
     diagnostics.column.clear();  // GaussDB sends a number of its own under that letter.
   }
   return diagnostics;

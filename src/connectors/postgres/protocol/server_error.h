@@ -18,10 +18,11 @@ struct Diagnostics {
   std::string column;
   std::string constraint;
   bool ends_session = false;
+  bool from_postgres = false;  // Otherwise it may be from GaussDB, which has codes of its own.
 };
 
 // Reads the body of an ErrorResponse message.
-Diagnostics read_diagnostics(std::string_view body);
+Diagnostics read_diagnostics(std::string_view body, bool from_postgres);
 
 // Its kind is kOutage for what may pass (a shutdown, a deadlock, too many connections, a primary that has become a
 // standby), and otherwise kFailed. what() is "MESSAGE: DETAIL (SQLSTATE 23505; hint: HINT)".

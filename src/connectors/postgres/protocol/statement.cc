@@ -79,7 +79,7 @@ void note_ready(Wire& wire, const Message& message) {
 void follow(Wire& wire, const Message& message) {
   note_ready(wire, message);
   if (message.type == 'E') {
-    Diagnostics diagnostics = read_diagnostics(message.body);
+    Diagnostics diagnostics = read_diagnostics(message.body, wire.is_postgres);
     while (wire.busy && !diagnostics.ends_session) {
       note_ready(wire, next_message(wire));
     }

@@ -78,6 +78,7 @@ class Wire {
 
   bool in_transaction = false;  // As of the last ReadyForQuery.
   bool busy = false;            // A ReadyForQuery is still to come.
+  bool is_postgres = false;     // The server has said so.
   // If set, it is asked before a Silence is thrown, and true starts the wait anew.
   std::function<bool()> excuses_silence;
 
