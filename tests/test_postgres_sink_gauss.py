@@ -99,6 +99,17 @@ def test_on_postgresql_those_codes_are_a_triggers_own(millrace, postgres, table,
     assert postgres.rows(f"TABLE {table}") == [(1, "a")]
 
 
+def test_only_postgresql_gets_other_statements_along_with_begin(millrace, postgres, gauss_front, table):
+    postgres.create(table, "id int")
+    plain, dws = gauss_front(), gauss_front(pose="dws")
+    for front in (plain, dws):
+        write(millrace, front, table, "id INT", "(1)")
+    (begin,) = (sql for sql in plain.statements if "BEGIN" in sql or "_xact_lock" in sql or "SET LOCAL" in sql)
+    assert begin.startswith("BEGIN; ")
+    assert "BEGIN" in dws.statements
+    assert postgres.count(table) == 2
+
+
 def test_a_session_whose_temporary_tables_a_node_has_lost_is_replaced(millrace, postgres, gauss_front, table):
     postgres.create(table, "id int PRIMARY KEY, name text")
     first_session = f"(SELECT CASE WHEN is_called THEN last_value ELSE setval('{table}_tries', pg_backend_pid()) END"

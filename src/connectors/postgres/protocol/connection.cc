@@ -116,7 +116,15 @@ int64_t Connection::execute(std::string_view sql, const Parameters& parameters) 
 
 int64_t Connection::copy_in(std::string_view sql, const CopyData& data) { return run(sql, {}, false, data).touched; }
 
-void Connection::begin() { query("BEGIN"); }
+void Connection::begin(std::string_view first) {
+  if (server().is_postgres()) {
+    query(absl::StrCat("BEGIN; ", first));
+  } else {
+    // Nothing says that GaussDB's coordinator passes such a message on to its nodes statement by statement.
+    query("BEGIN");
+    execute(first);
+  }
+}
 
 void Connection::commit() {
   ensure(wire_ && wire_->in_transaction, "commit() follows begin() on the same session");

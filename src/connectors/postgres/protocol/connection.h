@@ -86,7 +86,8 @@ class Connection {
   // Runs a COPY ... FROM STDIN. Returns how many rows it stored.
   int64_t copy_in(std::string_view sql, const CopyData& data);
 
-  void begin();
+  // `first` is the transaction's first statements, which are harmless to repeat. Call rollback() if they fail.
+  void begin(std::string_view first);
   // After an outage the transaction may or may not have been committed.
   void commit();
   // Does nothing outside a transaction, and never throws: it closes the session instead.

@@ -114,19 +114,20 @@ void ProgressTable::forget(Connection& connection, const std::string& series) co
 
 // Every attempt holds an advisory lock, by which a later one finds it. Only PostgreSQL lets a role end its own
 // sessions.
-void end_earlier_attempts(Connection& connection, const Delivery& delivery) {
-  if (!connection.server().is_postgres()) {
-    return;
+std::string end_earlier_attempts_sql(const ServerInfo& server, const Delivery& delivery) {
+  if (!server.is_postgres()) {
+    return "";
   }
   const uint64_t lock = XXH3_64bits(delivery.series.data(), delivery.series.size()) >> 1;
+  std::string sql;
   if (delivery.maybe_sent) {
-    connection.execute(absl::StrCat(
+    sql = absl::StrCat(
         "SELECT pg_terminate_backend(l.pid) FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_stat_activity a USING (pid) "
         "WHERE l.locktype = 'advisory' AND l.objsubid = 1 AND l.classid::int8 = ",
         lock >> 32, " AND l.objid::int8 = ", lock & UINT32_MAX,
-        " AND a.usename = current_user AND a.datname = current_database()"));
+        " AND a.usename = current_user AND a.datname = current_database(); ");
   }
-  connection.execute(absl::StrCat("SELECT pg_advisory_xact_lock(", lock, ")"));
+  return absl::StrCat(sql, "SELECT pg_advisory_xact_lock(", lock, "); ");
 }
 
 }  // namespace millrace::postgres

@@ -34,8 +34,8 @@ class ProgressTable {
   bool may_delete_ = false;
 };
 
-// Inside a transaction: ends any earlier attempt at the same series that the server still holds open, behind a dead
-// connection or a frozen process, since its locks would block this one.
-void end_earlier_attempts(Connection& connection, const Delivery& delivery);
+// Statements, each with its semicolon, that begin a write. They end any earlier attempt at the same series that the
+// server still holds open, behind a dead connection or a frozen process, since its locks would block this one.
+std::string end_earlier_attempts_sql(const ServerInfo& server, const Delivery& delivery);
 
 }  // namespace millrace::postgres

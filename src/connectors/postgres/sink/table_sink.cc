@@ -278,16 +278,15 @@ class TableSink final : public OutboxSink {
     writing_ = false;
     const RowShape shape = shape_for(delivery);
     TableWriter writer(connection_, target_, shape, config_.write);
-    connection_.begin();
     const absl::Cleanup unless_committed = [&] { connection_.rollback(); };
-    end_earlier_attempts(connection_, delivery);
+    connection_.begin(end_earlier_attempts_sql(target_.server, delivery) +
+                      transaction_settings(target_.server, shape.zone, zone_name_));
     if (delivery.own_series && progress_.usable()) {
       own_series_ = delivery.series;
     }
     if (progress_.usable() && !progress_.claim(connection_, delivery)) {
       return true;
     }
-    connection_.execute(transaction_settings(target_.server, shape.zone, zone_name_));
     writing_ = true;
     writer.write(delivery.batches);
     writing_ = false;
