@@ -1,6 +1,7 @@
 """Nothing is lost or doubled across bad rows, stops, kills and outages."""
 
 import random
+import resource
 import time
 
 import pytest
@@ -225,6 +226,23 @@ def test_files_that_a_crash_left_are_removed_before_anything_is_written(undelive
     run.wait_for_log("trying again")
     assert rows_files(millrace) == needed
     assert "keeps 2 rows" in run.stop(status=1).stderr
+
+
+@pytest.mark.parametrize("query", ["id, 1 FROM src", "id, COUNT(*) FROM src GROUP BY id"])
+def test_a_state_file_that_cannot_be_written_whole_loses_nothing(millrace, kafka, topic, postgres, table, query):
+    postgres.create(table, "id int PRIMARY KEY, n bigint")
+    sink = ddl.table("sink", "id INT PRIMARY KEY NOT ENFORCED, n BIGINT", postgres.options(table))
+    source = ddl.kafka_source(kafka, topic, "id INT")
+    script = millrace.write(f"{source} {sink} INSERT INTO sink SELECT {query};")
+    run = millrace.start(script)
+    run.wait_for_log("source src")
+    resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (10_000, 10_000))
+    kafka.send(topic, messages(range(20_000)))
+    assert "File too large. Nothing is lost" in run.wait(status=1).stderr
+    run = millrace.start(script)
+    run.wait_until(lambda: postgres.count(table) == 20_000)
+    run.stop()
+    assert postgres.column(f"SELECT DISTINCT n FROM {table}") == [1]
 
 
 def test_an_edited_job_drains_its_old_rows_first(undelivered, millrace, kafka, topic, clickhouse, table, job):

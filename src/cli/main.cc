@@ -183,6 +183,7 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // A closed pipe or socket is an error to report, not a death.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // So is a file that outgrows `ulimit -f`.
   try {
     millrace::take_handover(argc, argv);
     return dispatch(argc, argv);
