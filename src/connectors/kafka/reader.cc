@@ -38,6 +38,8 @@ bool passes_by_itself(rd_kafka_resp_err_t code) {
     case RD_KAFKA_RESP_ERR_UNKNOWN:
     case RD_KAFKA_RESP_ERR__TRANSPORT:
     case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    // Its guess after several fetches of batches that compaction has emptied. A broker sends a batch of any size.
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
       return true;
     default:
       return static_cast<int>(code) == kInconsistentTopicId;
