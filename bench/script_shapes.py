@@ -92,6 +92,12 @@ def json_members(count: int) -> str:
     return source(20_000, computed=text) + discard(f"SELECT {calls} FROM src")
 
 
+def json_branches(count: int) -> str:
+    text = f""", body AS '{{"key' || CAST(MOD(id, {count}) AS STRING) || '":1}}'"""
+    branches = " ".join(f"WHEN {i} THEN JSON_VALUE(body, '$.key{i}')" for i in range(count))
+    return source(100_000, computed=text) + discard(f"SELECT CASE MOD(id, {count}) {branches} END AS found FROM src")
+
+
 def row_fields(count: int) -> str:
     fields = ", ".join(f"f{i} INT" for i in range(count))
     table = ddl.table("src", f"r ROW<{fields}>", {"connector": "datagen", "number-of-rows": 10})
@@ -118,6 +124,7 @@ SCRIPT_SHAPES = {
     "50 inserts from a view with JSON_VALUE": ScriptShape(shared_view, 50),
     "10 uses of one REGEXP_EXTRACT": ScriptShape(repeated_call, 10),
     "50 JSON_VALUEs of one text": ScriptShape(json_members, 50),
+    "a CASE of 30 JSON_VALUEs": ScriptShape(json_branches, 30),
     "5,000 fields of one ROW": ScriptShape(row_fields, 5000),
     "a literal of 50,000 lines": ScriptShape(long_literal, 50_000),
     "700 computed values of 1 MB": ScriptShape(large_values, 700),

@@ -89,6 +89,14 @@ def test_many_paths_into_one_text_give_what_each_gives_alone(millrace):
     assert rows[-1][:3] == ["\n", "empty", "x"]
 
 
+def test_each_branch_of_a_case_reads_its_own_member(millrace):
+    text = """'{"k' || CAST(MOD(id, 70) AS STRING) || '":' || IF(MOD(id, 7) > 0, CAST(id AS STRING), NULL) || '}'"""
+    branches = " ".join(f"WHEN {key} THEN JSON_VALUE(s, '$.k{key}')" for key in range(70))
+    rows = f"(SELECT id, {text} AS s FROM src)"
+    run = millrace.run(f"{numbers(200)} SELECT CASE MOD(id, 70) {branches} END, JSON_VALUE(s, '$.k1') FROM {rows}")
+    assert run.rows == [[str(n) if n % 7 else None, str(n) if n % 70 == 1 else None] for n in range(1, 201)]
+
+
 @pytest.mark.parametrize("connector", ["kafka", "filesystem"])
 def test_short_records_of_a_very_wide_table_take_little_memory(millrace, request, connector):
     """2,048 of these rows take 330 MiB."""

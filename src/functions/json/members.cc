@@ -1,7 +1,6 @@
 #include "functions/json/members.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <utility>
@@ -18,49 +17,45 @@ namespace {
 
 // With fewer, copying the members costs as much as it saves.
 constexpr size_t kFewestKeys = 3;
-// Each key costs something in every row, even in one that no call reads it from.
+// Each key costs something in every row that is scanned, even in one that no call reads it from.
 constexpr size_t kMostKeys = 64;
 
-// Gives a ROW with a short text for each key, on which a path that begins with the key finds what it would on the
-// whole.
-class MemberTexts {
+// Gives an ARRAY with the value of each key, empty if it has none, and lastly a text that stands for those that have
+// none. Unlike with a ROW, a skipped row costs nothing for each key, and each branch of a CASE skips most rows.
+class MemberValues {
  public:
-  explicit MemberTexts(std::span<const std::string> keys) : values_(keys.size()) {
+  explicit MemberValues(std::span<const std::string> keys) : values_(keys.size()) {
     for (const std::string& key : keys) {
-      places_.emplace(key, openings_.size());
-      Bytes& opening = openings_.emplace_back();
-      opening.push_back('{');
-      format_json_string(key, opening);
-      opening.push_back(':');
+      places_.emplace(key, places_.size());
     }
   }
 
   Operand operator()(Call& call) {
-    const Operand texts = call.evaluate_argument(0);
-    Column& out = call.output();
+    const uint8_t* nulls = call.evaluate_strictly();
+    const Operand texts = call.argument(0);
+    Column& elements = call.output().child(0);
+    uint32_t* ends = call.output().offsets().extend(call.rows());
     for (size_t row = 0; row < call.rows(); ++row) {
-      if (call.skipped()[row] != 0 || texts.is_null(row)) {
-        out.append_null();
-        continue;
+      if (nulls[row] == 0) {
+        add_elements(texts.column->bytes(texts[row].row), elements);
       }
-      const std::string_view otherwise = find_values(texts.column->bytes(texts[row].row));
-      for (size_t i = 0; i < values_.size(); ++i) {
-        Bytes& text = out.child(i).data();
-        if (values_[i].empty()) {
-          append(text, otherwise);
-        } else {
-          append_padded(text, view(openings_[i]));
-          append_padded(text, values_[i]);
-          text.push_back('}');
-        }
-        out.child(i).finish_bytes();
-      }
-      out.finish_nested();
+      ends[row] = static_cast<uint32_t>(elements.size());
     }
     return call.result();
   }
 
  private:
+  void add_elements(std::string_view text, Column& elements) {
+    const std::string_view otherwise = find_values(text);
+    elements.nulls().append_copies(values_.size(), 0);
+    uint32_t* end = elements.offsets().extend(values_.size());
+    for (const Value value : values_) {
+      append_padded(elements.data(), value);
+      *end++ = static_cast<uint32_t>(elements.data().size());
+    }
+    elements.append_bytes(otherwise);
+  }
+
   // Gives the text for a key without a value. Paths tell null, other JSON and broken text apart.
   std::string_view find_values(std::string_view text) {
     std::ranges::fill(values_, Value());
@@ -82,13 +77,40 @@ class MemberTexts {
   }
 
   absl::flat_hash_map<std::string, size_t> places_;
-  std::vector<Bytes> openings_;
   std::vector<Value> values_;
   Document document_;
   Bytes scratch_;
 };
 
-// A failure shows the text that the call was given, so a call that may fail for what it finds keeps the whole.
+// Makes of those a short text, on which a path that begins with the key finds what it would on the whole.
+Kernel member_text(std::string_view key, size_t place) {
+  Bytes opening;
+  opening.push_back('{');
+  format_json_string(key, opening);
+  opening.push_back(':');
+  return [opening, place](Call& call) {
+    const uint8_t* nulls = call.evaluate_strictly();
+    const Column& lists = *call.argument(0).column;
+    Bytes& text = call.output().data();
+    uint32_t* ends = call.output().offsets().extend(call.rows());
+    for (size_t row = 0; row < call.rows(); ++row) {
+      if (nulls[row] == 0) {
+        if (const Value value = lists.child(0).bytes(lists.offsets()[row] + place); value.empty()) {
+          append_padded(text, lists.child(0).bytes(lists.offsets()[row + 1] - 1));
+        } else {
+          append_padded(text, view(opening));
+          append_padded(text, value);
+          text.push_back('}');
+        }
+      }
+      ends[row] = static_cast<uint32_t>(text.size());
+    }
+    return call.result();
+  };
+}
+
+// A failure shows the text that the call was given. That of an ERROR clause is about what the text lacks, so such a
+// call keeps the whole. Other failures are about the value, and show only its member.
 bool may_get_less(const BoundFunction& function) {
   const std::string_view name = std::string_view(function.name).substr(0, function.name.find(kArgumentsMark));
   const std::string_view clauses = std::string_view(function.name).substr(name.size());
@@ -101,19 +123,29 @@ struct Reading {
   size_t key;
 };
 
+using FunctionPtr = std::shared_ptr<const BoundFunction>;
+
+FunctionPtr make_function(std::string name, Kernel kernel) {
+  return std::make_shared<const BoundFunction>(BoundFunction{.name = std::move(name), .kernel = std::move(kernel)});
+}
+
+// Unlike make_call(), leaves the function in common, by which its calls count as the same.
+Expression call_of(FunctionPtr function, Type type, Expression argument) {
+  Expression call{.kind = Expression::Kind::kCall, .type = std::move(type), .function = std::move(function)};
+  call.arguments.push_back(std::move(argument));
+  return call;
+}
+
 void read_together(std::span<const std::string> keys, std::span<const Reading> readings) {
-  Schema fields;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    fields.push_back({.name = absl::StrCat(i), .type = Type::string()});
+  const Type list = Type::array(Type::string());
+  const FunctionPtr values = make_function("JSON_MEMBERS", MemberValues(keys));
+  std::vector<FunctionPtr> texts;
+  for (const std::string& key : keys) {
+    texts.push_back(make_function("JSON_MEMBER", member_text(key, texts.size())));
   }
-  Expression members{.kind = Expression::Kind::kCall,
-                     .type = Type::row(std::move(fields)),
-                     .function = std::make_shared<const BoundFunction>(
-                         BoundFunction{.name = "JSON_MEMBERS", .kernel = MemberTexts(keys)})};
   for (const auto& [call, key] : readings) {
-    Expression row = members;
-    row.arguments.push_back(std::move(call->arguments[0]));
-    call->arguments[0] = make_field_access(std::move(row), absl::StrCat(key), {});
+    Expression& text = call->arguments[0];
+    text = call_of(texts[key], Type::string(), call_of(values, list, std::move(text)));
   }
 }
 
