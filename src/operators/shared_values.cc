@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "functions/call.h"
 #include "functions/json/members.h"
+#include "operators/gather.h"
 #include "planner/expression_walk.h"
 
 namespace millrace {
@@ -217,13 +218,14 @@ Operand SharedValues::evaluate(Slot& slot, Call& call) {
   }
   const bool gathers = find_places(slot.computed, call.skipped());
   if (gathers) {
-    call.output().append_rows(*slot.computed.values.column, places_);
+    gather_or_null(*slot.computed.values.column, places_, call.output());
   }
   Known& known = gathers ? slot.gathered : slot.computed;
   known.values = gathers ? call.result() : call.evaluate_argument(0);
   known.batch = batch_;
   known.rows = current_->rows;
-  copy_mask(call.skipped(), known.skipped);
+  // All that could be gathered was, so the other branches of a CASE need not gather again.
+  copy_mask(gathers ? lacking_ : call.skipped(), known.skipped);
   return known.values;
 }
 
@@ -235,12 +237,13 @@ bool SharedValues::serves(const Known& known, const RowMask& skipped) const {
          covers(known.skipped, skipped);
 }
 
-// Sets places_ to where `known` has each current row, unless it lacks one that is needed.
+// Sets places_ to where `known` has each current row, and lacking_ to those it has not. Fails if one of them is needed.
 bool SharedValues::find_places(const Known& known, const RowMask& skipped) {
   if (known.batch != batch_ || known.values.constant || known.skipped.empty()) {
     return false;
   }
   places_.resize(skipped.size());
+  lacking_.resize(skipped.size());
   for (uint32_t i = 0, place = 0; i < skipped.size(); ++i) {
     const uint32_t row = current_->rows != nullptr ? (*current_->rows)[i] : i;
     if (known.rows == nullptr) {
@@ -253,7 +256,8 @@ bool SharedValues::find_places(const Known& known, const RowMask& skipped) {
     if (!has_row && skipped[i] == 0) {
       return false;
     }
-    places_[i] = place;
+    places_[i] = has_row ? place : kAbsentRow;
+    lacking_[i] = has_row ? 0 : 1;
   }
   return true;
 }

@@ -69,6 +69,7 @@ class SharedValues {
   uint64_t batch_ = 1;
   Member* current_ = nullptr;
   PodVector<uint32_t> places_;
+  RowMask lacking_;
 };
 
 }  // namespace millrace

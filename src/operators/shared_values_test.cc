@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <set>
 
 #include "core/format_value.h"
 #include "core/testing/property.h"
@@ -133,6 +134,48 @@ size_t count_evaluations(bool deterministic) {
 }
 
 TEST(SharedValues, InsertsFromOneViewComputeACallOnce) { EXPECT_EQ(count_evaluations(true), 1U); }
+
+TEST(SharedValues, TheBranchesOfACaseGatherACallOnce) {
+  std::set<const Column*> copies;
+  const auto pass_on = [](Call& running) { return running.evaluate_argument(0); };
+  const auto note_copy = [&](Call& running) {
+    const Operand values = running.evaluate_argument(0);
+    copies.insert(values.column);
+    return values;
+  };
+  const Expression costly = make_call({.name = "COSTLY", .kernel = pass_on}, Type::integer(), {number(0)});
+  std::vector<Expression> branches;
+  for (int32_t value = 1; value < 6; ++value) {
+    branches.push_back(call("=", {number(1), integer_literal(value)}));
+    branches.push_back(make_call({.name = "NOTE", .kernel = note_copy}, Type::integer(), {costly}));
+  }
+  const CalcNode all{.projections = {costly, number(1)}};
+  const CalcNode some{.filter = call(">", {number(1), integer_literal(0)}),
+                      .projections = {call("CASE", branches), number(1)}};
+  std::mt19937_64 random(1);
+  Calcs({{all, std::nullopt}, {some, std::nullopt}}, true).run(numbers(100, random));
+  EXPECT_EQ(copies.size(), 1U);
+}
+
+// One large value must not be copied for each of them.
+TEST(SharedValues, RowsThatACallHasNotReachedGetNoValue) {
+  size_t values = 0;
+  const auto pass_on = [](Call& running) { return running.evaluate_argument(0); };
+  const auto count_values = [&](Call& running) {
+    const Operand operand = running.evaluate_argument(0);
+    values = std::ranges::count(operand.column->nulls(), 0);
+    return operand;
+  };
+  const Expression costly = make_call({.name = "COSTLY", .kernel = pass_on}, Type::integer(), {number(0)});
+  const Expression counted = make_call({.name = "COUNTED", .kernel = count_values}, Type::integer(), {costly});
+  const Expression is_one = call("=", {number(0), integer_literal(1)});
+  const CalcNode some{.filter = is_one, .projections = {costly, number(1)}};
+  const CalcNode all{.projections = {call("CASE", {is_one, counted}), number(1)}};
+  std::mt19937_64 random(1);
+  const Batch batch = numbers(100, random);
+  Calcs({{some, std::nullopt}, {all, std::nullopt}}, true).run(batch);
+  EXPECT_EQ(values, static_cast<size_t>(std::ranges::count(batch.column(0).values<int32_t>(), 1)));
+}
 
 TEST(SharedValues, ARandomCallIsComputedAtEachUse) { EXPECT_EQ(count_evaluations(false), 6U); }
 

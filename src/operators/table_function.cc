@@ -8,11 +8,11 @@
 #include "core/format_value.h"
 #include "functions/evaluator.h"
 #include "operators/bounded_evaluation.h"
+#include "operators/gather.h"
 
 namespace millrace {
 namespace {
 
-constexpr uint32_t kNoElement = UINT32_MAX;
 // A multiset's count takes a few bytes however large it is, so its rows need a bound of their own.
 constexpr size_t kMaxRowsOfOne = size_t{1} << 26;
 
@@ -30,17 +30,6 @@ std::vector<Column*> element_columns(Column& list) {
     fields.push_back(&element.child(i));
   }
   return fields;
-}
-
-void gather_or_null(const Column& from, std::span<const uint32_t> rows, Column& out) {
-  while (!rows.empty()) {
-    const size_t present = std::ranges::find(rows, kNoElement) - rows.begin();
-    out.append_rows(from, rows.first(present));
-    if (present < rows.size()) {
-      out.append_null();
-    }
-    rows = rows.subspan(std::min(present + 1, rows.size()));
-  }
 }
 
 class TableFunction final : public Operator {
@@ -143,7 +132,7 @@ class TableFunction final : public Operator {
           }
         }
       } else if (skipped || function_.left_outer) {
-        add(row, kNoElement, 0);
+        add(row, kAbsentRow, 0);
       }
       list += skipped ? 0 : 1;
     }
@@ -173,7 +162,7 @@ class TableFunction final : public Operator {
 
   void write_ordinality(Column& out) const {
     for (size_t row = 0; row < inputs_.size(); ++row) {
-      elements_[row] == kNoElement ? out.append_null() : out.append(numbers_[row]);
+      elements_[row] == kAbsentRow ? out.append_null() : out.append(numbers_[row]);
     }
   }
 
