@@ -11,7 +11,7 @@ namespace millrace {
 // Whether a batch, which has rows, can be tried again in parts. One record's rows stay together.
 inline bool is_divisible(const Batch& batch) { return batch.origins[0].record != batch.origins.back().record; }
 
-// As Evaluator::evaluate(). If the rows are `divisible`, throws TooManyMatches rather than make very large results.
+// As Evaluator::evaluate(). If the rows are `divisible`, throws BatchTooLarge rather than make very large results.
 inline ColumnPtr evaluate_bounded(Evaluator& evaluator, const Batch& rows, bool divisible, std::string_view column_name,
                                   RowErrors& errors) {
   if (!divisible) {
@@ -21,7 +21,7 @@ inline ColumnPtr evaluate_bounded(Evaluator& evaluator, const Batch& rows, bool 
     const RefuseLargeResults refusing;
     return evaluator.evaluate(rows, column_name, errors);
   } catch (const ResultsTooLarge&) {
-    throw TooManyMatches();
+    throw BatchTooLarge();
   }
 }
 

@@ -74,12 +74,12 @@ class Calc : public Operator {
   const Batch& process(const Batch& input, RowErrors& errors) final {
     divisible_ = input.rows() > 0 && is_divisible(input);
     if (divisible_ && input.rows() > most_rows_) {
-      throw TooManyMatches();
+      throw BatchTooLarge();
     }
     computed_bytes_ = 0;
     try {
       compute(input, errors);
-    } catch (const TooManyMatches&) {
+    } catch (const BatchTooLarge&) {
       most_rows_ = input.rows() - 1;
       throw;
     }
@@ -117,7 +117,7 @@ class Calc : public Operator {
     output_.columns[column] = evaluate_bounded(projections_[column], rows, divisible_, schema_[column].name, errors);
     computed_bytes_ += is_computed_[column] ? output_.column(column).byte_size() : 0;
     if (divisible_ && computed_bytes_ > kMaxComputedBytes) {
-      throw TooManyMatches();
+      throw BatchTooLarge();
     }
   }
 

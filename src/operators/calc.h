@@ -10,7 +10,7 @@ namespace millrace {
 
 class SharedValues;
 
-// Filters and projects. Its process() throws TooManyMatches if the computed values are too large for one batch.
+// Filters and projects. Its process() throws BatchTooLarge if the computed values are too large for one batch.
 std::unique_ptr<Operator> make_calc(const CalcNode& calc, const Schema& input, const Schema& output);
 // The same for a member of a family, which has no upsert_key. All must be rolled back before the family's next batch.
 std::unique_ptr<Operator> make_sharing_calc(const CalcNode& calc, const Schema& input, const Schema& output,

@@ -148,7 +148,7 @@ class LookupJoin final : public Operator {
     if (divisible) {
       const size_t pair_bytes =
           (byte_size(input.columns) / input.rows()) + (byte_size(matches.table->columns()) / matches.table->size());
-      TooManyMatches::check(count, count * pair_bytes);
+      BatchTooLarge::check(count, count * pair_bytes);
     }
     pairs_.clear();
     uint32_t* left = pairs_.left.extend(count);

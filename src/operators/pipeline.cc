@@ -152,14 +152,14 @@ void Pipeline::start(const Batch& batch, RowErrors& errors) {
   set_result(steps_.front(), batch, errors);
   try {
     run_steps(false, errors);
-  } catch (const TooManyMatches&) {
+  } catch (const BatchTooLarge&) {
     too_large_ = true;
   }
 }
 
 const std::vector<Pipeline::Output>& Pipeline::finish(RowErrors& errors) {
   if (too_large_) {
-    throw TooManyMatches();
+    throw BatchTooLarge();
   }
   run_steps(true, errors);
   outputs_.clear();

@@ -59,7 +59,7 @@ class Pipeline {
   // Computes what it can without waiting, and sends the first lookups. Gives up any batch that was not committed.
   void start(const Batch& batch, RowErrors& errors);
   // Computes the rest. The outputs are valid until the next start(), and worthless if there are errors.
-  // Throws Interrupted and TooManyMatches.
+  // Throws Interrupted and BatchTooLarge.
   const std::vector<Output>& finish(RowErrors& errors);
   void commit(Counters& moved);
   void roll_back();

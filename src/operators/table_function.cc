@@ -47,7 +47,7 @@ class TableFunction final : public Operator {
     count_rows(*lists, living, errors);
     const size_t count = std::accumulate(counts_.begin(), counts_.end(), size_t{0});
     if (divisible) {
-      TooManyMatches::check(count, copied_bytes(input, *lists, count));
+      BatchTooLarge::check(count, copied_bytes(input, *lists, count));
     }
     pair_up(input, *lists, count);
     write_columns(input, lists);

@@ -7,7 +7,7 @@
 
 namespace millrace {
 
-// Its process() throws TooManyMatches.
+// Its process() throws BatchTooLarge.
 std::unique_ptr<Operator> make_table_function(const TableFunctionNode& function, const Schema& input,
                                               const Schema& output);
 

@@ -338,7 +338,7 @@ bool Worker::compute(Stage& stage, const Batch& rows) {
   RowErrors& errors = stage.report.errors;
   try {
     outputs_ = stage.pipeline.finish(errors);
-  } catch (const TooManyMatches&) {
+  } catch (const BatchTooLarge&) {
     slice_rows_ = std::max<size_t>(std::min(slice_rows_, rows.rows()) / 2, 1);
     return false;
   }

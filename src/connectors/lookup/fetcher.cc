@@ -78,7 +78,7 @@ class TableFetcher final : public Fetcher {
         index_.find(columns.first(keys_->columns.size()), numbers_);
         rows_.add_all(columns.subspan(keys_->columns.size()), numbers_.of_row);
         if (may_refuse) {
-          TooManyMatches::check(rows_.size(), byte_size(rows_.columns()));
+          BatchTooLarge::check(rows_.size(), byte_size(rows_.columns()));
         }
       }
     }
@@ -102,9 +102,9 @@ class TableFetcher final : public Fetcher {
 
 }  // namespace
 
-void TooManyMatches::check(size_t rows, size_t bytes) {
+void BatchTooLarge::check(size_t rows, size_t bytes) {
   if (rows > kMaxHeldRows || bytes > kMaxHeldBytes) {
-    throw TooManyMatches();
+    throw BatchTooLarge();
   }
 }
 

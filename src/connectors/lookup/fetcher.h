@@ -14,8 +14,8 @@ namespace millrace {
 // The job was stopped while a worker waited for a table.
 struct Interrupted : std::exception {};
 
-// A batch matches more rows than are held at a time. The worker tries again with a part of it.
-struct TooManyMatches : std::exception {
+// A batch gives more rows or bytes than are held at a time. The worker tries again with a part of it.
+struct BatchTooLarge : std::exception {
   static void check(size_t rows, size_t bytes);
 };
 
@@ -34,7 +34,7 @@ class Fetcher {
   // Does not wait for the answer, and drops any earlier question. `keys` are distinct, hold no NULL, and stay valid
   // until the next call.
   virtual void ask(const Batch& keys) = 0;
-  // Valid until the next ask(). Waits out outages. Throws Interrupted, and TooManyMatches if `may_refuse`.
+  // Valid until the next ask(). Waits out outages. Throws Interrupted, and BatchTooLarge if `may_refuse`.
   virtual const Matches& collect(bool may_refuse) = 0;
 };
 

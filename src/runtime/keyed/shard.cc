@@ -211,7 +211,7 @@ void Shard::find_bad(const Batch& rows, std::span<const uint32_t> some, std::vec
   try {
     pipeline_.start(part, errors);
     lanes_.check(pipeline_.finish(errors), errors);
-  } catch (const TooManyMatches&) {
+  } catch (const BatchTooLarge&) {
     find_bad(rows, some.first(some.size() / 2), bad);
     find_bad(rows, some.subspan(some.size() / 2), bad);
   }
@@ -255,7 +255,7 @@ void Shard::pass_on(const Batch& rows) {
   try {
     pipeline_.start(rows, errors);
     outputs = pipeline_.finish(errors);
-  } catch (const TooManyMatches&) {
+  } catch (const BatchTooLarge&) {
     ensure(rows.rows() > 1, "one row's matches are not too many");
     pass_on_halves(rows);
     return;
