@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from lab import ddl
-from lab.kafka_proxy import KafkaProxy
+from lab.kafka_proxy import FIND_COORDINATOR, KafkaProxy
 
-PRODUCE, FETCH, METADATA = 0, 1, 3
+PRODUCE, FETCH, METADATA, INIT_PRODUCER, ADD_OFFSETS = 0, 1, 3, 22, 25
+COORDINATOR_NOT_AVAILABLE = 15
 DISCARD = "CREATE TABLE sink WITH ('connector' = 'blackhole') AS SELECT * FROM src;"
 
 
@@ -49,11 +50,27 @@ def test_a_sink_goes_on_after_a_reply_that_lists_no_broker(millrace, kafka, topi
     with KafkaProxy(kafka, broker) as proxy:
         script = sequence(2000, rate=1000) + ddl.kafka_sink(proxy, topic, "id INT", options) + ddl.COPY
         run = millrace.start(ddl.settings({"parallelism.default": 1}) + script)
-        run.wait_until(lambda: proxy.requests[PRODUCE])
+        run.wait_until(lambda: proxy.requests[PRODUCE] > 1)  # By then it remembers its coordinators.
         broker.stopping.set()
         run.wait()
     assert broker.has_listed_none.is_set()
     assert [int(message.value()) for message in kafka.read(topic)] == list(range(2000))
+
+
+def test_a_transaction_starts_over_if_its_group_has_no_coordinator(millrace, kafka, topic):
+    def lose_coordinator(key, reply):
+        if key == FIND_COORDINATOR and proxy.requests[ADD_OFFSETS] and proxy.requests[INIT_PRODUCER] == claims[0]:
+            return reply[:8] + COORDINATOR_NOT_AVAILABLE.to_bytes(2) + reply[10:]
+        if key == PRODUCE:
+            claims.append(proxy.requests[INIT_PRODUCER])
+        return reply
+
+    claims = []
+    with KafkaProxy(kafka, lose_coordinator) as proxy:
+        options = {"sink.delivery-guarantee": "exactly-once", "sink.transactional-id-prefix": topic}
+        run = millrace.run(sequence(10) + ddl.kafka_sink(proxy, topic, "id INT", options) + ddl.COPY)
+    assert "cannot record the delivery in the group" in run.stderr
+    assert [int(message.value()) for message in kafka.read(topic)] == list(range(10))
 
 
 def test_a_source_goes_on_after_a_reply_that_lists_no_broker(millrace, kafka, topic):

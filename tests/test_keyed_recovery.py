@@ -25,11 +25,16 @@ def test_a_scan_that_starts_over_counts_no_row_twice(millrace, postgres, postgre
     text += ddl.table("sink", "note STRING, " + TOTALS, postgres.options(totals) | QUICK_FLUSH)
     text += "INSERT INTO sink SELECT REPEAT('x', 100), id % 5000, COUNT(*) FROM src GROUP BY id % 5000;"
 
-    postgres_proxy.cut_after = 200_000
-    run = millrace.run(text, "-D", f"outbox.max-size={outbox}", status=1)
+    # With a small outbox, the scan hangs until rows have gone out.
+    setattr(postgres_proxy, "silent_after" if outbox == "64kb" else "cut_after", 200_000)
+    run = millrace.start(text, "-D", f"outbox.max-size={outbox}")
+    if outbox == "64kb":
+        run.wait_until(lambda: postgres.count(totals))
+        postgres_proxy.cut()
+    run.wait(1)
     assert "commits nothing until this scan ends" in run.stderr
     assert ("go out before the scan ends" in run.stderr) == (postgres.count(totals) > 0) == (outbox == "64kb")
-    postgres_proxy.cut_after = None
+    postgres_proxy.cut_after = postgres_proxy.silent_after = None
     millrace.run(text)
     assert postgres.rows(f"SELECT count(*), min(n), max(n) FROM {totals}") == [(5000, 4, 4)]
 

@@ -42,6 +42,7 @@ class Client {
 
   // Starts again from the bootstrap servers if every connection is lost. take_trouble() does so too.
   void keep_in_touch();
+  bool has_dropped_a_broker() const { return connections_.has_dropped_a_broker(); }
   // Fits a consumer's fetches to the messages just taken from its queue, at least one, and the number left there.
   void size_fetches(std::span<rd_kafka_message_t* const> taken, size_t left);
   // Changes a number that librdkafka looks up for each use. It has no call for that, and checks only the range.

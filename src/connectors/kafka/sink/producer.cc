@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -93,17 +95,28 @@ std::string_view advice_for(rd_kafka_resp_err_t code, bool transactional) {
   }
 }
 
+rd_kafka_error_t* send_note(const Client& client, const std::string& group_name, const Partition& place,
+                            const std::string& note) {
+  const PartitionList offsets = to_list({{place, 0}});
+  offsets->elems->metadata = strdup(note.c_str());  // The list frees it.
+  offsets->elems->metadata_size = note.size();
+  const Handle<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy> group(
+      rd_kafka_consumer_group_metadata_new(group_name.c_str()));
+  return rd_kafka_send_offsets_to_transaction(client.get(), offsets.get(), group.get(), kCallMillis);
+}
+
 }  // namespace
 
 Producer::Producer(const SinkConfig& config, size_t batch_bytes, std::stop_token stop)
     : config_(config),
       stop_(std::move(stop)),
-      client_(settings_for(config, batch_bytes), config.properties.security, RD_KAFKA_PRODUCER),
-      events_(rd_kafka_queue_get_main(client_.get())) {
+      client_(
+          std::make_shared<Client>(settings_for(config, batch_bytes), config.properties.security, RD_KAFKA_PRODUCER)),
+      events_(rd_kafka_queue_get_main(client_->get())) {
   // Brokers recognize repeats of a partition's last five batches, and librdkafka keeps within that by itself. It starts
   // with no more than five requests to a whole broker, though, and each of those holds only one partition.
   if (config.producer.idempotent) {
-    client_.change_setting("max.in.flight", kRequestsInFlight);
+    client_->change_setting("max.in.flight", kRequestsInFlight);
   }
 }
 
@@ -120,12 +133,12 @@ std::string Producer::describe_outage() const {
 
 void Producer::throw_refusal(rd_kafka_resp_err_t code, std::string_view subject) {
   std::array<char, 512> fatal{};
-  if (const rd_kafka_resp_err_t cause = rd_kafka_fatal_error(client_.get(), fatal.data(), fatal.size())) {
+  if (const rd_kafka_resp_err_t cause = rd_kafka_fatal_error(client_->get(), fatal.data(), fatal.size())) {
     code = cause;
   } else if (!config_.transactional_id.empty() &&
              (code == RD_KAFKA_RESP_ERR__PURGE_QUEUE || code == RD_KAFKA_RESP_ERR__STATE)) {
     // A failed transaction drops its waiting messages and takes no more. Its cause is told to whoever begins another.
-    const Handle<rd_kafka_error_t, rd_kafka_error_destroy> failure(rd_kafka_begin_transaction(client_.get()));
+    const Handle<rd_kafka_error_t, rd_kafka_error_destroy> failure(rd_kafka_begin_transaction(client_->get()));
     code = failure ? rd_kafka_error_code(failure.get()) : code;
   }
   const std::string place = absl::StrCat("Kafka at ", config_.servers(), ": ", subject, ": ");
@@ -153,7 +166,7 @@ Producer::Topic& Producer::topic(std::string_view name) {
   auto found = topics_.find(name);
   if (found == topics_.end()) {
     found = topics_.try_emplace(std::string(name)).first;
-    found->second.handle.reset(rd_kafka_topic_new(client_.get(), found->first.c_str(), nullptr));
+    found->second.handle.reset(rd_kafka_topic_new(client_->get(), found->first.c_str(), nullptr));
     if (!found->second.handle) {
       throw_refusal(rd_kafka_last_error(), "topic " + found->first);
     }
@@ -170,7 +183,7 @@ void Producer::count_partitions(const std::string& name, Topic& topic) {
   std::optional<int64_t> missing_since;
   persist([&] {
     const rd_kafka_metadata_t* reply = nullptr;
-    if (rd_kafka_metadata(client_.get(), 0, topic.handle.get(), &reply, kCallMillis) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    if (rd_kafka_metadata(client_->get(), 0, topic.handle.get(), &reply, kCallMillis) != RD_KAFKA_RESP_ERR_NO_ERROR) {
       serve_events(0);
       throw_outage(describe_outage());
     }
@@ -244,7 +257,7 @@ void Producer::produce_with_metadata(const Topic& topic, int32_t partition, cons
       {.vtype = RD_KAFKA_VTYPE_HEADERS, .u = {.headers = headers.get()}},
   });
   while (const Handle<rd_kafka_error_t, rd_kafka_error_destroy> error{
-      rd_kafka_produceva(client_.get(), parts.data(), parts.size())}) {
+      rd_kafka_produceva(client_->get(), parts.data(), parts.size())}) {
     await_room(rd_kafka_error_code(error.get()), topic);
   }
   std::ignore = headers.release();  // The message owns them now.
@@ -269,7 +282,7 @@ void Producer::flush() {
 }
 
 // librdkafka ignores the linger only during this call, which cannot end early while reports wait to be served.
-void Producer::release_partial_batches() { rd_kafka_flush(client_.get(), 1); }
+void Producer::release_partial_batches() { rd_kafka_flush(client_->get(), 1); }
 
 void Producer::await_acknowledgement() {
   int64_t next_warning = monotonic_millis() + kSilenceMillis;
@@ -291,7 +304,7 @@ void Producer::await_acknowledgement() {
 
 // Returns whether a message was acknowledged.
 bool Producer::serve_events(int wait_millis) {
-  client_.keep_in_touch();
+  client_->keep_in_touch();
   const size_t before = unacknowledged_;
   while (const Handle<rd_kafka_event_t, rd_kafka_event_destroy> event{
       rd_kafka_queue_poll(events_.get(), std::exchange(wait_millis, 0))}) {
@@ -332,25 +345,42 @@ void Producer::call_coordinator(std::string_view action, const std::function<rd_
 }
 
 void Producer::claim_transactions() {
-  call_coordinator("start transactions", [&] { return rd_kafka_init_transactions(client_.get(), kCallMillis); });
+  call_coordinator("start transactions", [&] { return rd_kafka_init_transactions(client_->get(), kCallMillis); });
 }
 
 void Producer::begin_transaction() {
-  call_coordinator("begin a transaction", [&] { return rd_kafka_begin_transaction(client_.get()); });
+  call_coordinator("begin a transaction", [&] { return rd_kafka_begin_transaction(client_->get()); });
   transaction_deadline_ = monotonic_millis() + config_.producer.transaction_millis;
+}
+
+// While librdkafka looks for the group's coordinator, the call ignores its timeout and may never return. Nothing can
+// interrupt it, so it runs on a thread that can be left behind with the client. The next producer fences that one.
+rd_kafka_error_t* Producer::send_note_in_time(const Partition& place, const std::string& note) {
+  using Failure = Handle<rd_kafka_error_t, rd_kafka_error_destroy>;
+  std::packaged_task<Failure()> task([client = client_, group = config_.transactional_id, place, note] {
+    return Failure(send_note(*client, group, place, note));
+  });
+  std::future<Failure> answer = task.get_future();
+  std::jthread caller(std::move(task));
+  const int64_t deadline = monotonic_millis() + kCallMillis + kSilenceMillis;
+  while (answer.wait_for(std::chrono::milliseconds(kPollMillis)) == std::future_status::timeout) {
+    if (monotonic_millis() >= deadline) {
+      caller.detach();
+      return rd_kafka_error_new(RD_KAFKA_RESP_ERR__TIMED_OUT, nullptr);
+    }
+    client_->keep_in_touch();
+  }
+  return answer.get().release();
 }
 
 void Producer::commit_transaction(const Partition& place, const std::string& note) {
   flush();
-  const PartitionList offsets = to_list({{place, 0}});
-  offsets->elems->metadata = strdup(note.c_str());  // The list frees it.
-  offsets->elems->metadata_size = note.size();
-  const Handle<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy> group(
-      rd_kafka_consumer_group_metadata_new(config_.transactional_id.c_str()));
-  call_coordinator("record the delivery in the group", [&] {
-    return rd_kafka_send_offsets_to_transaction(client_.get(), offsets.get(), group.get(), kCallMillis);
-  });
-  call_coordinator("commit a transaction", [&] { return rd_kafka_commit_transaction(client_.get(), kCallMillis); });
+  // librdkafka would go on waiting for a coordinator that it has dropped, even once that broker is back.
+  if (client_->has_dropped_a_broker()) {
+    throw_outage(absl::StrCat("Kafka at ", config_.servers(), ": a broker left, so the transaction starts over"));
+  }
+  call_coordinator("record the delivery in the group", [&] { return send_note_in_time(place, note); });
+  call_coordinator("commit a transaction", [&] { return rd_kafka_commit_transaction(client_->get(), kCallMillis); });
   transaction_deadline_ = INT64_MAX;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -57,6 +58,7 @@ class Producer {
   void release_partial_batches();
   void await_acknowledgement();
   bool serve_events(int wait_millis);
+  rd_kafka_error_t* send_note_in_time(const Partition& place, const std::string& note);
   void call_coordinator(std::string_view action, const std::function<rd_kafka_error_t*()>& call);
   void persist(const std::function<void()>& attempt);
   std::string describe_outage() const;
@@ -64,7 +66,7 @@ class Producer {
 
   const SinkConfig& config_;
   std::stop_token stop_;
-  Client client_;
+  std::shared_ptr<Client> client_;
   Queue events_;
   std::map<std::string, Topic, std::less<>> topics_;
   std::vector<rd_kafka_message_t> outgoing_;
