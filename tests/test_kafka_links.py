@@ -10,7 +10,7 @@ import pytest
 from lab import ddl
 from lab.kafka_proxy import FIND_COORDINATOR, KafkaProxy
 
-PRODUCE, FETCH, METADATA, INIT_PRODUCER, ADD_OFFSETS = 0, 1, 3, 22, 25
+PRODUCE, FETCH, METADATA, ADD_OFFSETS = 0, 1, 3, 25
 COORDINATOR_NOT_AVAILABLE = 15
 DISCARD = "CREATE TABLE sink WITH ('connector' = 'blackhole') AS SELECT * FROM src;"
 
@@ -59,17 +59,17 @@ def test_a_sink_goes_on_after_a_reply_that_lists_no_broker(millrace, kafka, topi
 
 def test_a_transaction_starts_over_if_its_group_has_no_coordinator(millrace, kafka, topic):
     def lose_coordinator(key, reply):
-        if key == FIND_COORDINATOR and proxy.requests[ADD_OFFSETS] and proxy.requests[INIT_PRODUCER] == claims[0]:
+        if key == FIND_COORDINATOR and proxy.requests[ADD_OFFSETS] and not is_back.is_set():
             return reply[:8] + COORDINATOR_NOT_AVAILABLE.to_bytes(2) + reply[10:]
-        if key == PRODUCE:
-            claims.append(proxy.requests[INIT_PRODUCER])
         return reply
 
-    claims = []
+    is_back = threading.Event()
     with KafkaProxy(kafka, lose_coordinator) as proxy:
         options = {"sink.delivery-guarantee": "exactly-once", "sink.transactional-id-prefix": topic}
-        run = millrace.run(sequence(10) + ddl.kafka_sink(proxy, topic, "id INT", options) + ddl.COPY)
-    assert "cannot record the delivery in the group" in run.stderr
+        run = millrace.start(sequence(10) + ddl.kafka_sink(proxy, topic, "id INT", options) + ddl.COPY)
+        run.wait_for_log("cannot record the delivery in the group")
+        is_back.set()
+        run.wait()
     assert [int(message.value()) for message in kafka.read(topic)] == list(range(10))
 
 
