@@ -178,6 +178,7 @@ class Yarn(HadoopDaemons):
             "nodemanager.resource.memory-mb": 32768,
             "nodemanager.container-monitor.enabled": "false",
             "nodemanager.disk-health-checker.enable": "false",
+            "nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,  # It applies even so.
             "nodemanager.log-dirs": self.folder / "userlogs",
             "nodemanager.sleep-delay-before-sigkill.ms": 3000,
         }

@@ -300,6 +300,16 @@ def with_services(version, start):
     return in_state("ACTIVE") | {"/app/v1/services/version": version_reply, "/app/v1/services": start}
 
 
+def test_a_master_that_cannot_start_is_reported_with_its_cause(cluster, tmp_path):
+    diagnostics = "AM exited with  exitCode: -1000\nFailing this attempt.Diagnostics: No space available\n\tat org.a.B"
+    refusal = Reply(400, json.dumps({"diagnostics": diagnostics}).encode())
+    with resource_manager(with_services("3.4.2", refusal)) as address:
+        env = configure(cluster, tmp_path, address)
+        script = cluster.millrace.write("SELECT 1;", "one.sql")
+        run = cluster.submit(script, "--name", "no-space", env=env, status=1)
+    assert "exitCode: -1000: No space available\n" in run.stderr
+
+
 @pytest.mark.parametrize(("version", "knows_visibility"), [("3.1.1", False), ("3.3.1", True)])
 def test_a_resource_manager_gets_only_the_fields_that_it_knows(cluster, tmp_path, version, knows_visibility):
     requests = []

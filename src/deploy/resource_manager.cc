@@ -28,8 +28,7 @@ Json body_of(const HttpReply& reply) { return parse_reply(reply.body); }
 std::string reason_of(const HttpReply& reply) {
   const Json body = body_of(reply);
   const std::string reason = body.value("diagnostics", body.value("/RemoteException/message"_json_pointer, ""));
-  return reason.empty() ? absl::StrCat("HTTP status ", reply.status)
-                        : escape_controls(reason.substr(0, reason.find('\n')));  // A stack trace may follow.
+  return reason.empty() ? absl::StrCat("HTTP status ", reply.status) : escape_controls(summarize_diagnostics(reason));
 }
 
 constexpr auto kAdvice = std::to_array<Advice>({
@@ -41,6 +40,15 @@ constexpr auto kAdvice = std::to_array<Advice>({
 });
 
 }  // namespace
+
+std::string summarize_diagnostics(std::string_view text) {
+  constexpr std::string_view kCauseMark = "Failing this attempt.Diagnostics: ";
+  const auto first_line = [](std::string_view lines) { return lines.substr(0, lines.find('\n')); };
+  const size_t cause = text.find(kCauseMark, first_line(text).size());
+  return cause == std::string_view::npos
+             ? std::string(first_line(text))
+             : absl::StrCat(first_line(text), ": ", first_line(text.substr(cause + kCauseMark.size())));
+}
 
 std::vector<std::string> resource_manager_urls(const HadoopConfig& config) {
   const bool tls = absl::EqualsIgnoreCase(config.get("yarn.http.policy"), "HTTPS_ONLY");

@@ -11,6 +11,9 @@
 
 namespace millrace::deploy {
 
+// The first line of YARN's diagnostics, with the cause if a service master could not start. Stack traces are left out.
+std::string summarize_diagnostics(std::string_view text);
+
 // The web addresses of a cluster's resource managers, such as "http://host:8088".
 std::vector<std::string> resource_manager_urls(const HadoopConfig& config);
 

@@ -123,8 +123,7 @@ class Yarn final : public Cluster {
     JobStatus status{.id = service.value("id", "no application")};
     const Json application = find_application(service);
     status.phase = phase_of(application);
-    const std::string remark = application.value("diagnostics", "");
-    status.remark = remark.substr(0, remark.find('\n'));
+    status.remark = summarize_diagnostics(application.value("diagnostics", ""));
     const int workers = record->at("/service/components/0/number_of_containers"_json_pointer);
     for (int worker = 0; worker < workers; ++worker) {
       status.workers.push_back(worker_status(name, service, worker, status.has_ended()));
