@@ -54,6 +54,7 @@ class RegularJoinOperator final : public PairingOperator {
     outdated_.clear();
   }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the base calls it through its `self`.
   void on_match(const Probe& probe, std::string_view carried, const StoredRow& partner) {
     RowKind kind = probe.kind;
     if (partner.matches != nullptr) {

@@ -51,6 +51,7 @@ class TemporalJoinOperator final : public PairingOperator {
     }
   }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the base calls it through its `self`.
   void on_match(const Probe& probe, std::string_view carried, const StoredRow& partner) {
     give_pair(probe.kind, carried, partner);
   }
