@@ -29,7 +29,7 @@ include(cmake/layer.cmake)
 enable_testing()
 
 # Each layer includes only from layers above it; tests/test_layers.py holds that.
-millrace_layer(core PUBLIC absl::strings PRIVATE absl::time ${CMAKE_DL_LIBS} CURL::libcurl FastFloat::fast_float OpenSSL::Crypto simdjson::simdjson PkgConfig::pcre2 PkgConfig::icu)
+millrace_layer(core PUBLIC absl::strings PRIVATE absl::time ${CMAKE_DL_LIBS} CURL::libcurl FastFloat::fast_float OpenSSL::Crypto simdjson::simdjson PkgConfig::pcre2 PkgConfig::icu PkgConfig::krb5)
 millrace_layer(sql PUBLIC millrace_core)
 millrace_layer(functions PUBLIC millrace_core PRIVATE millrace_sql ${CMAKE_DL_LIBS} absl::flat_hash_set absl::str_format OpenSSL::Crypto PkgConfig::icu)
 millrace_layer(formats PUBLIC millrace_core PRIVATE absl::flat_hash_set PkgConfig::icu simdjson::simdjson)

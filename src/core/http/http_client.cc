@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "core/http/spnego.h"
 #include "core/system/clock.h"
 #include "core/system/installation.h"
 
@@ -101,7 +102,9 @@ class HttpClient::Curl {
     HttpReply reply = exchange(request, false, stop);
     if (options_.kerberos && reply.status == kUnauthorized &&
         absl::StrContainsIgnoreCase(reply.header("www-authenticate"), "Negotiate")) {
+      spnego::obtain_ticket(transfer_.host, peer());
       reply = exchange(request, true, stop);
+      spnego::require_acceptance(reply, peer());
     }
     return reply;
   }
