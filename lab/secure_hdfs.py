@@ -1,4 +1,4 @@
-"""HDFS that takes only Kerberos logins."""
+"""HDFS that takes only Kerberos logins, and guards against cross-site requests."""
 
 import os
 import subprocess
@@ -18,6 +18,8 @@ class SecureHdfs(Hdfs):
             "dfs.web.authentication.kerberos.principal": f"{web}@{REALM}",
             "dfs.web.authentication.kerberos.keytab": web_keytab,
             "dfs.block.access.token.enable": "true",
+            "dfs.webhdfs.rest-csrf.enabled": "true",
+            "dfs.webhdfs.rest-csrf.browser-useragents-regex": "Millrace",
             "ignore.secure.ports.for.testing": "true",
         }
         for node in ("namenode", "datanode"):

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -44,6 +46,14 @@ def through(proxy, s3):
 
 def publishes(request):
     return request.method == "PUT" and "-epoch" in request.target and "op=CREATE" not in request.target
+
+
+def is_probe(request):
+    return request.target.startswith("/isActive")
+
+
+def java_exception(name, message):
+    return json.dumps({"RemoteException": {"exception": name, "message": message}}).encode()
 
 
 @pytest.fixture
@@ -120,17 +130,44 @@ def test_the_state_commands_take_a_url(millrace, postgres, table, store):
 def test_finds_the_active_name_node_of_a_name_service(millrace, hdfs, unique):
     folder = "/" + unique()
     with FaultProxy(hdfs.address) as standby:
-        standby.refuse(None, any_request, 403, STANDBY)
+        standby.refuse(None, is_probe, 404)  # As an older version does.
+        refused = standby.refuse(None, any_request, 403, STANDBY)
         nodes = {"down": f"127.0.0.1:{free_port()}", "standby": standby.address, "active": hdfs.address}
         addresses = {f"dfs.namenode.http-address.lake.{name}": address for name, address in nodes.items()}
         write_site(millrace.folder / "core-site.xml", {"fs.defaultFS": "hdfs://${service}", "service": "lake"})
         write_site(millrace.folder / "hdfs-site.xml", {"dfs.ha.namenodes.lake": ", ".join(nodes), **addresses})
         environment = {"HADOOP_CONF_DIR": str(millrace.folder)}
         millrace.run(ONE_ROW, "--state-dir", f"hdfs:{folder}", env=environment)
-        assert len(standby.requests) == 1
+        assert (len(refused.requests), len(standby.requests)) == (1, 2)
         shown = millrace.launch("state", "show", "--state-dir", f"hdfs://{folder}", env=environment).wait()
         assert "has finished" in shown.stdout
     assert [status["permission"] for status in hdfs.files(folder).values()] == ["600"]
+
+
+@pytest.mark.parametrize(
+    ("probe", "status", "body"),
+    [
+        (405, 200, b'{"FileStatuses":{"FileStatus":[]}}'),
+        (404, 403, java_exception("RetriableException", "Namenode is in startup mode")),
+        (503, 503, b"<html>"),
+    ],
+    ids=["an observer that lags", "starting", "down behind a gateway"],
+)
+def test_passes_over_a_name_node_that_answers_but_is_not_active(millrace, hdfs, unique, probe, status, body):
+    folder = unique()
+    millrace.run(ONE_ROW, "--state-dir", f"webhdfs://{hdfs.address}/{folder}")
+    with FaultProxy(hdfs.address) as other:
+        other.refuse(None, is_probe, probe)
+        other.refuse(None, any_request, status, body)
+        url = f"webhdfs://{other.address},{hdfs.address}/{folder}"
+        assert "has finished" in millrace.launch("state", "show", "--state-dir", url).wait().stdout
+
+
+def test_waits_out_an_exception_without_a_message(millrace, hdfs, unique):
+    with FaultProxy(hdfs.address) as proxy:
+        proxy.refuse(1, any_request, 500, java_exception("NullPointerException", None))
+        run = millrace.run(ONE_ROW, "--state-dir", f"webhdfs://{proxy.address}/{unique()}")
+    assert "(NullPointerException)" in run.stderr and run.stdout == "+I[1]\n"
 
 
 def test_avoids_a_data_node_that_fails_unless_it_is_the_only_one(millrace, hdfs, unique):
@@ -150,12 +187,30 @@ def test_avoids_a_data_node_that_fails_unless_it_is_the_only_one(millrace, hdfs,
 
 @pytest.mark.parametrize("exception", ["FileNotFoundException", "LeaseExpiredException"])
 def test_writes_a_draft_again_that_another_worker_has_removed(millrace, hdfs, unique, exception):
-    refusal = json.dumps({"RemoteException": {"exception": exception, "message": "File does not exist: draft"}})
+    refusal = java_exception(exception, "File does not exist: draft")
     with FaultProxy(hdfs.address) as proxy:
-        removed = proxy.refuse(1, lambda r: "op=CREATE" in r.target and "-draft" in r.target, 404, refusal.encode())
+        removed = proxy.refuse(1, lambda r: "op=CREATE" in r.target and "-draft" in r.target, 404, refusal)
         run = millrace.run(ONE_ROW, "--state-dir", f"webhdfs://{proxy.address}/{unique()}")
     assert len(removed.requests) == 1
     assert run.stdout == "+I[1]\n"
+
+
+def test_names_a_gateway_that_cannot_replace_a_file(millrace, hdfs, postgres, table, unique):
+    postgres.create(table, "id int")
+    script = ddl.table("sink", "id INT", postgres.options(table)) + "INSERT INTO sink VALUES (1);"
+    with FaultProxy(hdfs.address) as gateway:
+
+        def write_and_fail(request):
+            hdfs.write(request.target.split("?")[0].removeprefix("/webhdfs/v1"), b"half")
+            return Reply(502)
+
+        def rename_plainly(request):
+            return gateway.forward(replace(request, target=re.sub("&renameoptions=[A-Z]+", "", request.target)))
+
+        gateway.intercept(write_and_fail, 1, lambda request: "-rows?op=CREATE" in request.target)
+        gateway.intercept(rename_plainly, None, lambda request: "renameoptions" in request.params)
+        run = millrace.run(script, "--state-dir", f"webhdfs://{gateway.address}/{unique()}", status=1)
+    assert "give the name nodes' own addresses" in run.stderr
 
 
 def test_names_a_user_who_may_not_write(millrace, hdfs):
@@ -196,6 +251,50 @@ def test_reads_a_listing_in_pages(millrace, s3, unique):
         assert first_pages.requests
 
 
+def s3_error(code, more=""):
+    return f'<?xml version="1.0"?>\n<Error><Code>{code}</Code>{more}</Error>'.encode()
+
+
+def lists(request):
+    return "list-type" in request.params
+
+
+def writes_rows(request):
+    return request.method == "PUT" and request.target.endswith("-rows")
+
+
+@pytest.mark.parametrize(
+    ("when", "status", "body"),
+    [
+        (writes_rows, 200, s3_error("InternalError")),
+        (writes_rows, 400, s3_error("IncompleteBody")),
+        (writes_rows, 503, s3_error("SlowDown")),
+        (publishes, 200, s3_error("SlowDown")),
+        (publishes, 409, s3_error("ConditionalRequestConflict")),
+        (lists, 200, s3_error("InternalError")),
+        (lists, 200, b'<?xml version="1.0"?>\n<ListBucketResult><IsTruncated>false</IsTruncated><Contents><Ke'),
+        (lists, 307, s3_error("TemporaryRedirect")),
+    ],
+)
+def test_sends_again_what_s3_has_failed_at(millrace, postgres, table, s3, unique, when, status, body):
+    postgres.create(table, "id int")
+    script = ddl.table("sink", "id INT", postgres.options(table)) + "INSERT INTO sink VALUES (1);"
+    with FaultProxy(s3.address) as proxy:
+        failed = proxy.refuse(1, when, status, body)
+        millrace.run(script, "--state-dir", f"s3://{BUCKET}/{unique()}", env=through(proxy, s3))
+    assert [request.target for request in proxy.requests if when(request)][:2] == [failed.requests[0].target] * 2
+    assert postgres.count(table) == 1
+
+
+def test_takes_only_the_stores_word_that_a_file_is_missing(millrace, s3, unique):
+    url = f"s3://{BUCKET}/{unique()}"
+    millrace.run(ONE_ROW, "--state-dir", url, env=s3.environment)
+    with FaultProxy(s3.address) as proxy:
+        proxy.refuse(None, lambda request: not lists(request), 404, b"<html>no such route</html>")
+        refusal = millrace.run(ONE_ROW, "--state-dir", url, env=through(proxy, s3), status=1).stderr
+    assert "HTTP status 404" in refusal and "damaged" not in refusal
+
+
 def test_refuses_a_store_that_ignores_the_condition(millrace, s3, unique):
     with FaultProxy(s3.address) as proxy:
         proxy.refuse(None, lambda request: "If-None-Match" in request.headers, 200, b"")
@@ -204,10 +303,20 @@ def test_refuses_a_store_that_ignores_the_condition(millrace, s3, unique):
     assert run.stdout == ""
 
 
-@pytest.mark.parametrize(("code", "advice"), [("RequestTimeTooSkewed", "clock"), ("ExpiredToken", "temporary keys")])
-def test_says_what_else_s3_refuses(millrace, s3, code, advice):
+@pytest.mark.parametrize(
+    ("status", "body", "advice"),
+    [
+        (403, s3_error("RequestTimeTooSkewed"), "clock"),
+        (400, s3_error("ExpiredToken"), "temporary keys"),
+        (400, s3_error("TokenRefreshRequired"), "temporary keys"),
+        (400, s3_error("InvalidToken"), "AWS_SESSION_TOKEN"),
+        (400, s3_error("AuthorizationHeaderMalformed", "<Region>eu-west-1</Region>"), "set AWS_REGION to eu-west-1"),
+        (501, s3_error("NotImplemented"), "(NotImplemented); check"),
+    ],
+)
+def test_says_what_else_s3_refuses(millrace, s3, status, body, advice):
     with FaultProxy(s3.address) as proxy:
-        proxy.refuse(None, any_request, 403, f"<Error><Code>{code}</Code></Error>".encode())
+        proxy.refuse(None, any_request, status, body)
         assert (
             advice in millrace.run(ONE_ROW, "--state-dir", f"s3:/{BUCKET}/j", env=through(proxy, s3), status=1).stderr
         )

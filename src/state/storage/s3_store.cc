@@ -15,9 +15,11 @@
 namespace millrace {
 namespace {
 
+constexpr int kTemporaryRedirect = 307;  // While a new bucket's name spreads.
 constexpr int kNotFound = 404;
 constexpr int kConflict = 409;  // With another conditional write that is under way.
 constexpr int kPreconditionFailed = 412;
+constexpr int kInternalError = 500;
 constexpr int kNotImplemented = 501;
 constexpr size_t kMostObjectBytes = size_t{2} << 30;
 // It stays, so that later starts need one request.
@@ -65,6 +67,14 @@ std::string error_field(const HttpReply& reply, const char* name) {
   return document.child("Error").child_value(name);
 }
 
+bool may_pass(int status, std::string_view code) {
+  constexpr int kPassingStatuses[] = {kTemporaryRedirect, 408, kConflict, 429};
+  // These come with status 400, and say that the request suffered on its way.
+  constexpr std::string_view kPassingCodes[] = {"RequestTimeout", "IncompleteBody", "BadDigest"};
+  return (status >= kInternalError && status != kNotImplemented) || std::ranges::contains(kPassingStatuses, status) ||
+         std::ranges::contains(kPassingCodes, code);
+}
+
 std::string_view advice_for(std::string_view code) {
   if (code == "NoSuchBucket") {
     return "create the bucket first";
@@ -72,8 +82,11 @@ std::string_view advice_for(std::string_view code) {
   if (code == "RequestTimeTooSkewed") {
     return "set this machine's clock";
   }
-  if (code == "ExpiredToken") {
+  if (code == "ExpiredToken" || code == "TokenRefreshRequired") {
     return "Millrace does not renew temporary keys, so run it again with new ones";
+  }
+  if (code == "InvalidToken") {
+    return "check that AWS_SESSION_TOKEN belongs to these keys";
   }
   return "check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL, and that the keys may list, "
          "get, put and delete there";
@@ -113,8 +126,9 @@ class S3Store final : public ObjectStore {
   }
 
   std::optional<std::string> get(const std::string& key) override {
-    HttpReply reply = send({.url = address_of(key), .max_reply_bytes = kMostObjectBytes});
-    if (is_missing(reply)) {
+    HttpReply reply = fetch({.url = address_of(key), .max_reply_bytes = kMostObjectBytes});
+    // Any other 404 is not the store's word on this key.
+    if (reply.status == kNotFound && error_field(reply, "Code") == "NoSuchKey") {
       return std::nullopt;
     }
     require_success(reply, "read", key);
@@ -131,7 +145,8 @@ class S3Store final : public ObjectStore {
   }
 
   void remove(const std::string& key) override {
-    if (const HttpReply reply = send({.method = "DELETE", .url = address_of(key)}); !is_missing(reply)) {
+    const HttpReply reply = send({.method = "DELETE", .url = address_of(key)});
+    if (reply.status != kNotFound || error_field(reply, "Code") == "NoSuchBucket") {
       require_success(reply, "remove", key);
     }
   }
@@ -141,13 +156,18 @@ class S3Store final : public ObjectStore {
     return absl::StrCat(address_, "/", percent_encode_path(prefix_ + key));
   }
 
-  HttpReply send(const HttpRequest& request) {
+  HttpReply fetch(const HttpRequest& request) {
     ++requests_;
     return http_.send(request);
   }
 
-  static bool is_missing(const HttpReply& reply) {
-    return reply.status == kNotFound && error_field(reply, "Code") != "NoSuchBucket";
+  // For a reply that is no object. S3 may send the status 200 before it knows the outcome, and then an error.
+  HttpReply send(const HttpRequest& request) {
+    HttpReply reply = fetch(request);
+    if (reply.is_success() && !error_field(reply, "Code").empty()) {
+      reply.status = kInternalError;
+    }
+    return reply;
   }
 
   bool put_conditionally(const std::string& key, std::string_view bytes) {
@@ -174,6 +194,9 @@ class S3Store final : public ObjectStore {
     const pugi::xml_node page = document.child("ListBucketResult");
     const bool more = page.child("IsTruncated").text().as_bool();
     std::string next = more ? page.child_value("NextContinuationToken") : "";
+    if (!parsed && (!page.empty() || reply.body.empty() || reply.body.starts_with("<?xml"))) {
+      throw_outage(absl::StrCat("cannot list ", url_, "/", folder, ": the reply breaks off"));
+    }
     if (!parsed || !page || (more && (next.empty() || next == token))) {
       throw_failed(absl::StrCat("cannot list ", url_, "/", folder, ": the reply of ", host_of(address_),
                                 " is not S3's; check AWS_ENDPOINT_URL"));
@@ -202,11 +225,13 @@ class S3Store final : public ObjectStore {
         absl::StrCat("cannot ", action, " ", url_, "/", key, ": ",
                      escape_controls(code.empty() ? absl::StrCat("HTTP status ", reply.status)
                                                   : absl::StrCat(error_field(reply, "Message"), " (", code, ")")));
-    if (reply.status >= 500 || reply.status == 429 || reply.status == 408 || reply.status == kConflict ||
-        code == "RequestTimeout") {
+    const std::string_view header = reply.header("x-amz-bucket-region");
+    const std::string actual = header.empty() ? error_field(reply, "Region") : std::string(header);
+    const bool elsewhere = !actual.empty() && actual != region();
+    if (may_pass(reply.status, code) && !(elsewhere && reply.status == kTemporaryRedirect)) {
       throw_outage(message);
     }
-    if (const std::string_view actual = reply.header("x-amz-bucket-region"); !actual.empty() && actual != region()) {
+    if (elsewhere) {
       throw_failed(absl::StrCat(message, "; set AWS_REGION to ", escape_controls(actual)));
     }
     throw_failed(absl::StrCat(message, "; ", advice_for(code)));

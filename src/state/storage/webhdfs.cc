@@ -15,16 +15,21 @@
 #include "core/format_value.h"
 #include "core/system/clock.h"
 #include "core/system/environment.h"
+#include "state/storage/webhdfs_refusal.h"
 
 namespace millrace {
 namespace {
 
 using Json = nlohmann::json;
+using webhdfs::is_missing;
+using webhdfs::Refusal;
+using webhdfs::refuses_token;
+using webhdfs::throw_refused;
 
 constexpr int kCreated = 201;
 constexpr int kRedirect = 307;
-constexpr int kUnauthorized = 401;
-constexpr int kForbidden = 403;
+constexpr int kNotActive = 405;  // At /isActive.
+constexpr int kServerError = 500;
 constexpr size_t kMostReadBytes = size_t{2} << 30;
 constexpr std::string_view kTokenParameter = "&delegation=";
 constexpr int64_t kMemoMillis = 600'000;
@@ -85,64 +90,10 @@ std::string ip_address_of(std::string_view url) {
 HttpOptions http_options() {
   return {
       .peer = "HDFS",
+      .headers = {"X-XSRF-Header: 1"},  // For a cluster with protection against cross-site requests.
       .root_certificate = first_variable({"SSL_CERT_FILE"}),
       .kerberos = true,
       .advice = {.untrusted = "name its authority's PEM file in SSL_CERT_FILE", .root_certificate = "SSL_CERT_FILE"}};
-}
-
-// The Java exception that a reply reports, if any.
-struct Refusal {
-  explicit Refusal(const HttpReply& reply) {
-    const Json body = reply.is_success() ? Json() : Json::parse(reply.body, nullptr, false);
-    if (body.is_object() && body.contains("RemoteException") && body["RemoteException"].is_object()) {
-      exception = body["RemoteException"].value("exception", "");
-      message = body["RemoteException"].value("message", "");
-      message = message.substr(0, message.find('\n'));  // A stack trace may follow.
-    }
-  }
-
-  // A data node passes on a name node's exception, at times only in its message.
-  bool is(std::string_view name) const { return exception == name || message.contains(name); }
-  bool is_standby() const { return is("StandbyException") || is("ObserverRetryOnActiveException"); }
-
-  std::string exception;
-  std::string message;
-};
-
-[[noreturn]] void throw_refused(const HttpReply& reply, std::string_view action, std::string_view path) {
-  const Refusal refusal(reply);
-  const std::string start = absl::StrCat("cannot ", action, " ", path, " on HDFS: ");
-  if (reply.status == kUnauthorized) {
-    throw_failed(start + "it wants a Kerberos login, and took none; run kinit, or name a keytab in KRB5_CLIENT_KTNAME");
-  }
-  if (refusal.exception.empty()) {
-    const std::string message = absl::StrCat(start, "HTTP status ", reply.status);
-    if (reply.status >= 500 || reply.status == 429 || reply.status == 408) {
-      throw_outage(message);
-    }
-    throw_failed(message +
-                 "; check the login, and that the address is a name node's HTTP port, with dfs.webhdfs.enabled");
-  }
-  const std::string message = absl::StrCat(start, escape_controls(refusal.message), " (", refusal.exception, ")");
-  if (refusal.is("AccessControlException")) {
-    throw_failed(message + "; choose a folder of this user's, or another user with HADOOP_USER_NAME or kinit");
-  }
-  // Most passing troubles, such as a lost data node, come as a plain IOException.
-  constexpr std::string_view kLasting[] = {"QuotaExceeded", "ParentNotDirectory", "InvalidPath", "IllegalArgument",
-                                           "Security",      "Authorization",      "FileAlready", "Unsupported",
-                                           "FileNotFound",  "PathComponent",      "MaxDirectory"};
-  if (std::ranges::any_of(kLasting, [&](std::string_view name) { return refusal.exception.contains(name); })) {
-    throw_failed(message);
-  }
-  throw_outage(message);
-}
-
-bool is_missing(const HttpReply& reply) { return Refusal(reply).is("FileNotFoundException"); }
-
-bool refuses_token(const HttpReply& reply) {
-  const Refusal refusal(reply);
-  return refusal.is("InvalidToken") || refusal.is("SecurityException") ||
-         (refusal.exception.empty() && (reply.status == kUnauthorized || reply.status == kForbidden));
 }
 
 std::string token_in(std::string_view url) {
@@ -197,7 +148,8 @@ WebHdfs::WebHdfs(std::string_view url, const HadoopConfig& config, std::stop_tok
   }
   const std::string server = slash > 0 ? std::string(url) : config.get("fs.defaultFS", config.get("fs.default.name"));
   const std::string scheme = scheme_of(server);
-  tls_ = scheme == "swebhdfs" || (scheme == "hdfs" && config.get("dfs.http.policy") == "HTTPS_ONLY");
+  tls_ =
+      scheme == "swebhdfs" || (scheme == "hdfs" && absl::EqualsIgnoreCase(config.get("dfs.http.policy"), "HTTPS_ONLY"));
   if (is_hdfs_url(server)) {
     name_nodes_ = find_name_nodes(std::string(host_of(server)), scheme == "hdfs", tls_, config);
   }
@@ -217,35 +169,62 @@ HttpReply WebHdfs::send(const HttpRequest& request) {
   return http_.send(request, stop_);
 }
 
+HttpReply WebHdfs::send_as_user(std::string_view method, const std::string& url) {
+  const auto ask = [&](bool named) {
+    const std::string user = absl::StrCat(url.contains('?') ? "&" : "?", "user.name=", percent_encode(user_));
+    return send({.method = std::string(method), .url = named ? url + user : url, .max_reply_bytes = kMostReadBytes});
+  };
+  const bool named = !kerberos_;
+  HttpReply reply = ask(named);
+  // A cluster with Kerberos refuses a name that is not the ticket's.
+  if (named && Refusal(reply).message.contains("Usernames not matched")) {
+    kerberos_ = true;
+    reply = ask(false);
+  }
+  return reply;
+}
+
+HttpReply WebHdfs::ask_if_active(size_t node, std::string_view method, const std::string& target) {
+  using Reason = TransportError::Reason;
+  const std::string server = absl::StrCat(tls_ ? "https://" : "http://", name_nodes_[node]);
+  const auto unusable = [&](Reason reason, std::string_view why) {
+    return TransportError(reason, absl::StrCat("the name node at ", name_nodes_[node], " ", why));
+  };
+  // An observer refuses only changes. It would answer the rest from a state that lags behind.
+  if (name_nodes_.size() > 1 && node != confirmed_ && send_as_user("GET", server + "/isActive").status == kNotActive) {
+    throw unusable(Reason::kUnreachable, "is on standby");
+  }
+  HttpReply reply = send_as_user(method, server + target);
+  const Refusal refusal(reply);
+  if (refusal.is_standby()) {
+    throw unusable(Reason::kUnreachable, "is on standby");
+  }
+  // One that starts says this for as long as it loads its image, while another may be active.
+  if (refusal.is("RetriableException")) {
+    throw unusable(Reason::kUnreachable, "is not ready: " + escape_controls(refusal.message));
+  }
+  if (reply.status >= kServerError && refusal.exception.empty()) {
+    throw unusable(Reason::kBroken, absl::StrCat("answers with HTTP status ", reply.status));
+  }
+  return reply;
+}
+
 HttpReply WebHdfs::ask_name_node(std::string_view method, const std::string& path, const std::string& query) {
+  const std::string target = absl::StrCat("/webhdfs/v1", path.empty() ? "/" : percent_encode_path(path), "?op=", query);
   std::vector<std::string> problems;
   const size_t first = active_;
   for (size_t turn = 0; turn < name_nodes_.size(); ++turn) {
     const size_t node = (first + turn) % name_nodes_.size();
-    const std::string url = absl::StrCat(tls_ ? "https://" : "http://", name_nodes_[node], "/webhdfs/v1",
-                                         path.empty() ? "/" : percent_encode_path(path), "?op=", query);
-    const auto ask = [&](bool named) {
-      return send({.method = std::string(method),
-                   .url = named ? absl::StrCat(url, "&user.name=", percent_encode(user_)) : url,
-                   .max_reply_bytes = kMostReadBytes});
-    };
     try {
-      const bool named = !kerberos_;
-      HttpReply reply = ask(named);
-      // A cluster with Kerberos refuses a name that is not the ticket's.
-      if (named && Refusal(reply).message.contains("Usernames not matched")) {
-        kerberos_ = true;
-        reply = ask(false);
-      }
-      if (!Refusal(reply).is_standby()) {
-        active_ = node;
-        return reply;
-      }
-      problems.push_back(absl::StrCat("the name node at ", name_nodes_[node], " is on standby"));
+      HttpReply reply = ask_if_active(node, method, target);
+      active_ = node;
+      confirmed_ = node;
+      return reply;
     } catch (const TransportError& error) {
       if (error.kind() != ErrorKind::kOutage) {
         throw;
       }
+      confirmed_ = SIZE_MAX;
       problems.emplace_back(error.what());
       // It may have acted, and the next one's answer would then mislead.
       if (error.reason() != TransportError::Reason::kUnreachable && method != "GET") {
@@ -386,8 +365,13 @@ bool WebHdfs::rename(const std::string& from, const std::string& to, bool overwr
     return false;
   }
   // A gateway such as HttpFS ignores the options, and answers in the plain way.
-  return (reply.is_success() && reply.body.empty()) ||
-         parse(reply, "rename", from, [](const Json& body) { return body.at("boolean").get<bool>(); });
+  const bool renamed = (reply.is_success() && reply.body.empty()) ||
+                       parse(reply, "rename", from, [](const Json& body) { return body.at("boolean").get<bool>(); });
+  if (!renamed && overwrite && status(to)) {
+    throw_failed(absl::StrCat("cannot replace ", to, " on HDFS: a gateway such as HttpFS cannot do that in one step; ",
+                              "give the name nodes' own addresses"));
+  }
+  return renamed;
 }
 
 void WebHdfs::remove(const std::string& path) {

@@ -82,6 +82,9 @@ class WebHdfs {
   };
 
   HttpReply send(const HttpRequest& request);
+  HttpReply send_as_user(std::string_view method, const std::string& url);
+  // Throws a TransportError also if that name node answers, but cannot serve.
+  HttpReply ask_if_active(size_t node, std::string_view method, const std::string& target);
   HttpReply ask_name_node(std::string_view method, const std::string& path, const std::string& query);
   // Asks a name node, and then the data node that it names.
   HttpReply transfer(std::string_view method, const std::string& path, const std::string& query, std::string_view body);
@@ -95,7 +98,8 @@ class WebHdfs {
   std::stop_token stop_;
   HttpPool http_;
   std::atomic<bool> kerberos_;
-  std::atomic<size_t> active_ = 0;
+  std::atomic<size_t> active_ = 0;            // The name node to ask first.
+  std::atomic<size_t> confirmed_ = SIZE_MAX;  // The one that has served as the active one, with no failure since.
   std::atomic<uint64_t> requests_ = 0;
   Memo token_;    // A delegation token, as a URL holds it.
   Memo avoided_;  // The IP address of the data node that failed last.
