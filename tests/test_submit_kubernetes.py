@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import subprocess
 import sys
 
@@ -15,6 +16,7 @@ from lab.s3 import BUCKET, S3
 
 PASSWORD = "pass-$(WORKER_INDEX)-word"
 FLAGS = ("--image", "millrace:test", "--volume-claim", "states")
+LOST = "echo 'Unable to connect to the server: unexpected EOF' >&2; exit 1"
 CLICKHOUSE = {"connector": "jdbc", "url": "jdbc:clickhouse://127.0.0.1:1", "table-name": "t", "username": "u"}
 STREAM = (
     ddl.table("src", "id INT", {"connector": "datagen"})
@@ -231,6 +233,36 @@ def test_in_a_pod_kubectl_gets_no_flag_that_hides_the_service_account(millrace, 
     environment = {"PATH": f"{kubectl.parent}:/usr/bin:/bin", "KUBERNETES_SERVICE_HOST": service_host}
     millrace.launch("submit", "status", "job", "--to", "kubernetes", env=environment).wait(1)
     assert ("--request-timeout" in (millrace.folder / "calls").read_text()) == has_timeout
+
+
+def test_a_pod_that_its_node_has_turned_away_says_why(kubernetes, space, submit, pods):
+    submit("/opt/jobs/load", "--installed", *FLAGS)
+    (pod,) = pods(1)
+    patch = json.dumps({"status": {"phase": "Failed", "reason": "Evicted", "message": "The node was low on memory."}})
+    where = (pod["metadata"]["name"], "--namespace", space)
+    kubernetes.kubectl("patch", "pod", *where, "--subresource=status", "--type=merge", "--patch", patch)
+    assert "  Evicted: The node was low on memory." in submit("status", "load").stdout
+
+
+def test_a_lost_answer_ends_no_wait_and_takes_no_secret_from_a_job(millrace, kubernetes, space, pods):
+    real = shutil.which("kubectl", path=kubernetes.environment["PATH"])
+    script = f'{real} "$@" || exit\nif [ "$2" = "$(cat lose)" ] && [ -e armed ]; then rm armed; {LOST}; fi\n'
+    kubectl = millrace.write("#!/bin/sh\n" + script + '[ "$1" != create ] || touch armed\n', "bin/kubectl")
+    kubectl.chmod(0o755)
+    environment = {**kubernetes.environment, "PATH": f"{kubectl.parent}:/usr/bin:/bin"}
+    flags = ("--to", "kubernetes", "--namespace", space)
+
+    millrace.write("--filename=-", "lose")  # The first creation, of the Secret, arms it for the second.
+    millrace.launch("submit", "/opt/jobs/load", "--installed", *FLAGS, *flags, env=environment).wait(1)
+    assert len(kubernetes.objects("jobs,secrets", "--namespace", space)) == 2
+
+    millrace.write("statefulsets,jobs,pods", "lose")
+    waiting = millrace.launch("submit", "status", "load", "--wait", *flags, env=environment)
+    waiting.wait_for_log("load: starting")
+    millrace.write("", "armed")
+    waiting.wait_for_log("Unable to connect.*trying again")
+    set_status(kubernetes, *pods(1), "Succeeded", state={"terminated": {"exitCode": 0}})
+    assert "load: succeeded" in waiting.wait().stdout
 
 
 def test_refusals_say_what_to_change(millrace, kubernetes, space, submit):

@@ -44,6 +44,24 @@ TEST(ResourceManagers, AreFoundAsHadoopFindsThem) {
   EXPECT_THROW(urls_for({}), Error);
 }
 
+TEST(Diagnostics, NameWhyAServiceMasterDidNotStart) {
+  const auto cause = [](const std::string& remarks) {
+    return summarize_diagnostics("exitCode: 1\nFailing this attempt.Diagnostics: [2030-01-01 00:00:00.000]" + remarks +
+                                 "For more detailed output, check the page\n. Failing the application.");
+  };
+  const std::string launch =
+      "Exception from container-launch.\nContainer id: c_1\nExit code: 1\n\n"
+      "[2030-01-01 00:00:00.001]Container exited with a non-zero exit code 1. Error file: prelaunch.err.\n"
+      "Last 4096 bytes of prelaunch.err :\n/bin/bash: warning: setlocale: LC_ALL: cannot change locale\n";
+  const std::string logs = "see serviceam-err.txt and serviceam.log in `yarn logs`";
+  EXPECT_EQ(cause("No space available."), "exitCode: 1: No space available.");
+  EXPECT_EQ(cause("File /a does not exist\njava.io.IOException\n\tat a.B\n"), "exitCode: 1: File /a does not exist");
+  EXPECT_EQ(cause(launch + "Last 4096 bytes of stderr :\nbash: java: not found\n\n"),
+            "exitCode: 1: bash: java: not found; " + logs);
+  EXPECT_EQ(cause(launch + "\n" + launch.substr(launch.find('[')) + "\n"), "exitCode: 1: " + logs);
+  EXPECT_EQ(summarize_diagnostics("Killed by user.\nmore"), "Killed by user.");
+}
+
 TEST(JobNames, ComeFromTheFileAndSuitBothClusters) {
   EXPECT_EQ(default_job_name("my.jobs/_Orders v2.final.sql"), "orders-v2-final");
   EXPECT_EQ(default_job_name("./stream_job"), "stream-job");

@@ -34,6 +34,22 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {"refused", "check KUBECONFIG and --context"},
 });
 
+// kubectl exits with status 1 for every failure, so only its words tell that one may pass.
+bool may_pass(std::string_view reason) {
+  constexpr std::string_view kWords[] = {"Unable to connect to the server",
+                                         "The connection to the server",
+                                         "dial tcp",
+                                         "connection reset",
+                                         "unexpected EOF",
+                                         "deadline exceeded",
+                                         "(ServiceUnavailable)",
+                                         "(InternalError)",
+                                         "Timeout)",
+                                         "(TooManyRequests)",
+                                         "etcdserver: "};
+  return std::ranges::any_of(kWords, [&](std::string_view words) { return reason.contains(words); });
+}
+
 int index_of(const Json& pod) {
   const Json labels = pod.value("/metadata/labels"_json_pointer, Json::object());
   int index = -1;
@@ -62,6 +78,10 @@ void read_pod(const Json& pod, WorkerStatus& worker) {
     worker.last_failure = absl::StrCat(
         "failure ", std::max(container.value("restartCount", 0), 1), ", at ", end.value("finishedAt", ""), ": ",
         reason == "OOMKilled" ? "out of memory; raise --memory" : last_error(end.value("message", reason)));
+  }
+  // A pod that its node has evicted or turned away has the cause itself, and its container none or a wrong one.
+  if (const std::string reason = pod.value("/status/reason"_json_pointer, ""); phase == "Failed" && !reason.empty()) {
+    worker.last_failure = absl::StrCat(reason, ": ", pod.value("/status/message"_json_pointer, ""));
   }
 }
 
@@ -95,8 +115,10 @@ class Kubernetes final : public Cluster {
     create(secret);
     try {
       create(workload);
-    } catch (const Error&) {
-      delete_secret(deployment.name);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kOutage) {  // Or else it may be there, and its pods need the Secret.
+        delete_secret(deployment.name);
+      }
       throw;
     }
   }
@@ -191,8 +213,9 @@ class Kubernetes final : public Cluster {
     }
     if (outcome.status != 0) {
       const std::string reason = last_error(outcome.errors);
-      throw_failed(absl::StrCat("kubectl ", command[1], ": ", escape_controls(absl::StripPrefix(reason, "error: ")),
-                                advice_for(reason, kAdvice)));
+      throw Error(may_pass(reason) ? ErrorKind::kOutage : ErrorKind::kFailed,
+                  absl::StrCat("kubectl ", command[1], ": ", escape_controls(absl::StripPrefix(reason, "error: ")),
+                               advice_for(reason, kAdvice)));
     }
     return std::move(outcome.output);
   }

@@ -3,9 +3,11 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "core/format_value.h"
 #include "core/system/environment.h"
 #include "deploy/reply.h"
@@ -15,9 +17,11 @@ namespace {
 
 using Json = nlohmann::json;
 
+constexpr int kOnStandby = 307;
 constexpr int kUnauthorized = 401;
 constexpr int kForbidden = 403;
 constexpr int kNotFound = 404;
+constexpr int kServerError = 500;
 constexpr int kBadGateway = 502;
 constexpr int kGatewayTimeout = 504;
 constexpr std::string_view kLoginAdvice =
@@ -25,10 +29,42 @@ constexpr std::string_view kLoginAdvice =
 
 Json body_of(const HttpReply& reply) { return parse_reply(reply.body); }
 
-std::string reason_of(const HttpReply& reply) {
+// Empty if the refusal comes from a filter or a gateway before YARN.
+std::string stated_reason(const HttpReply& reply) {
   const Json body = body_of(reply);
-  const std::string reason = body.value("diagnostics", body.value("/RemoteException/message"_json_pointer, ""));
+  return body.value("diagnostics", body.value("/RemoteException/message"_json_pointer, ""));
+}
+
+std::string reason_of(const HttpReply& reply) {
+  const std::string reason = stated_reason(reply);
   return reason.empty() ? absl::StrCat("HTTP status ", reply.status) : escape_controls(summarize_diagnostics(reason));
+}
+
+bool may_pass(const HttpReply& reply, const std::string& method) {
+  // After a gateway's error, the resource manager may yet have done what was asked. Its own status 500 refuses a
+  // change, but to a question it says that the service master or HDFS did not answer.
+  return reply.status == kOnStandby || (reply.status >= kBadGateway && reply.status <= kGatewayTimeout) ||
+         (reply.status == kServerError && method == "GET");
+}
+
+std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
+
+// A node manager begins each remark with the time in brackets. If the container ran, it quotes the end of some error
+// files, each under a heading. By default the master's own is not among them.
+std::string cause_in(std::string_view remarks) {
+  constexpr std::string_view kHeading = " bytes of ";
+  const size_t heading = remarks.find(kHeading);
+  if (heading == std::string_view::npos) {
+    const std::string_view line = first_line(remarks);
+    return std::string(line.starts_with('[') ? line.substr(line.find(']') + 1) : line);
+  }
+  std::string_view last;
+  for (const std::string_view line : absl::StrSplit(remarks.substr(heading), '\n', absl::SkipEmpty())) {
+    if (!absl::ascii_isspace(line[0]) && line[0] != '[' && !line.contains(kHeading) && !line.contains("warning: ")) {
+      last = line;
+    }
+  }
+  return absl::StrCat(last, last.empty() ? "" : "; ", "see serviceam-err.txt and serviceam.log in `yarn logs`");
 }
 
 constexpr auto kAdvice = std::to_array<Advice>({
@@ -43,11 +79,12 @@ constexpr auto kAdvice = std::to_array<Advice>({
 
 std::string summarize_diagnostics(std::string_view text) {
   constexpr std::string_view kCauseMark = "Failing this attempt.Diagnostics: ";
-  const auto first_line = [](std::string_view lines) { return lines.substr(0, lines.find('\n')); };
-  const size_t cause = text.find(kCauseMark, first_line(text).size());
-  return cause == std::string_view::npos
-             ? std::string(first_line(text))
-             : absl::StrCat(first_line(text), ": ", first_line(text.substr(cause + kCauseMark.size())));
+  const size_t mark = text.find(kCauseMark, first_line(text).size());
+  if (mark == std::string_view::npos) {
+    return std::string(first_line(text));
+  }
+  const std::string_view remarks = text.substr(mark + kCauseMark.size());
+  return absl::StrCat(first_line(text), ": ", cause_in(remarks.substr(0, remarks.find("For more detailed output"))));
 }
 
 std::vector<std::string> resource_manager_urls(const HadoopConfig& config) {
@@ -99,7 +136,7 @@ HttpReply ResourceManager::send(const std::string& method, std::string url, std:
   // Before it starts a job, the resource manager may upload the service master's jars.
   const int64_t patience = method == "GET" ? 15'000 : 180'000;
   HttpReply reply = http_.send({.method = method, .url = url, .body = body, .silence_timeout_millis = patience});
-  if (reply.status == kUnauthorized || (reply.status == kForbidden && body_of(reply).empty())) {
+  if (reply.status == kUnauthorized || (reply.status == kForbidden && stated_reason(reply).empty())) {
     throw_failed(
         absl::StrCat("YARN at ", host_of(url), " refused the login (HTTP status ", reply.status, "); ", kLoginAdvice));
   }
@@ -118,7 +155,12 @@ const std::string& ResourceManager::active() {
             host_of(*url), state.empty() ? " does not answer as a resource manager" : " is on standby, or starting"));
         continue;
       }
-      version_ = body_of(send("GET", *url + "/app/v1/services/version")).value("hadoop_version", "");
+      const HttpReply services = send("GET", *url + "/app/v1/services/version");
+      if (may_pass(services, "GET")) {
+        problems.push_back(absl::StrCat(host_of(*url), " answers with ", reason_of(services)));
+        continue;
+      }
+      version_ = body_of(services).value("hadoop_version", "");
       if (version_.empty()) {
         throw_failed(absl::StrCat("the Services API of YARN at ", host_of(*url),
                                   " is off; set yarn.webapp.api-service.enable to true in its yarn-site.xml, and "
@@ -126,6 +168,9 @@ const std::string& ResourceManager::active() {
       }
       active_ = *url;
     } catch (const TransportError& error) {
+      if (error.kind() != ErrorKind::kOutage) {
+        throw;
+      }
       problems.emplace_back(error.what());
     }
   }
@@ -143,17 +188,25 @@ const std::string& ResourceManager::version() {
 
 std::optional<Json> ResourceManager::call(std::string_view action, const std::string& method, const std::string& path,
                                           std::string_view body) {
-  // After any failure another one may have become active.
-  active();
-  const std::string url = std::exchange(active_, "");
-  const HttpReply reply = send(method, url + path, body);
+  std::string url;
+  const auto ask = [&] {
+    active();
+    url = std::exchange(active_, "");  // After any failure another one may have become active.
+    return send(method, url + path, body);
+  };
+  HttpReply reply = ask();
+  if (reply.status == kOnStandby) {
+    reply = ask();
+  }
   const std::string reason = reason_of(reply);
   const bool missing = reply.status == kNotFound || (method == "DELETE" && reason.ends_with("doesn't exist"));
   if (!reply.is_success() && !missing) {
-    // Something on the way says so, and the resource manager may yet have done what was asked.
-    const bool unknown = reply.status >= kBadGateway && reply.status <= kGatewayTimeout;
-    throw Error(unknown ? ErrorKind::kOutage : ErrorKind::kFailed,
+    throw Error(may_pass(reply, method) ? ErrorKind::kOutage : ErrorKind::kFailed,
                 absl::StrCat("YARN cannot ", action, ": ", reason, advice_for(reason, kAdvice)));
+  }
+  // Such as a gateway's page. It would pass for a job that has ended.
+  if (!missing && method == "GET" && !Json::accept(reply.body)) {
+    throw_outage(absl::StrCat("YARN cannot ", action, ": the reply is not JSON: ", quote(reply.body)));
   }
   active_ = url;
   return missing ? std::nullopt : std::optional(body_of(reply));

@@ -128,6 +128,13 @@ class Yarn final : public Cluster {
     for (int worker = 0; worker < workers; ++worker) {
       status.workers.push_back(worker_status(name, service, worker, status.has_ended()));
     }
+    // A resource manager keeps only so many ended applications, and without recovery none across a restart.
+    if (service.contains("id") && application.empty()) {
+      status.remark = "the resource manager no longer knows this application";
+      if (std::ranges::all_of(status.workers, [](const WorkerStatus& each) { return each.state == "finished"; })) {
+        status.phase = Phase::kSucceeded;
+      }
+    }
     if (!status.has_ended() &&
         std::ranges::none_of(status.workers, [](const WorkerStatus& each) { return each.state == "waiting"; })) {
       status.phase = Phase::kRunning;
@@ -261,8 +268,17 @@ class Yarn final : public Cluster {
   }
 
   bool delete_service(const std::string& name) {
-    return !find_service(name).empty() &&
-           manager_.call("stop the job", "DELETE", absl::StrCat(kServices, "/", object_name(name)));
+    try {
+      if (find_service(name).empty()) {
+        return false;
+      }
+    } catch (const Error& error) {
+      // Only its master can show a service, but YARN can kill one whose master does not answer.
+      if (error.kind() != ErrorKind::kOutage) {
+        throw;
+      }
+    }
+    return manager_.call("stop the job", "DELETE", absl::StrCat(kServices, "/", object_name(name))).has_value();
   }
 
   // These two are empty if YARN knows of none.
