@@ -139,14 +139,14 @@ NodeId LogicalPlan::add(LogicalNode node, SourceSpan span) {
   return entries_.size() - 1;
 }
 
-bool LogicalPlan::merge_projection(NodeId input, std::span<Expression> expressions, SourceSpan span) {
+std::optional<size_t> LogicalPlan::merge_projection(NodeId input, std::span<Expression> expressions, size_t repeated,
+                                                    SourceSpan span) {
   const auto* below = std::get_if<LogicalProject>(&(*this)[input].operation);
   if (below == nullptr) {
-    return false;
+    return std::nullopt;
   }
   std::map<size_t, Extent> used;
   size_t copied = 0;
-  size_t repeated = 0;
   bool mergeable = true;
   for (const Expression& expression : expressions) {
     for_each_term(expression, [&](const Expression& term, size_t depth) {
@@ -164,14 +164,14 @@ bool LogicalPlan::merge_projection(NodeId input, std::span<Expression> expressio
       mergeable &= depth + entry->second.depth <= kMaxExpressionDepth;
     });
   }
-  if (!mergeable || repeated > kMaxRepeatedTerms) {
-    return false;
+  if (!mergeable || (copied > 0 && repeated > kMaxRepeatedTerms)) {
+    return std::nullopt;
   }
   charge(copied, span);
   for (Expression& expression : expressions) {
     for_each_column(expression, [&](Expression& column) { column = below->columns[column.column]; });
   }
-  return true;
+  return copied;
 }
 
 void LogicalPlan::fill_in(Expression& expression, size_t first, std::span<const Expression> values, SourceSpan span) {
@@ -244,8 +244,11 @@ NodeId LogicalPlan::filter(NodeId input, Expression condition, SourceSpan span) 
   if (const std::optional<NodeId> better = filter_keyed(input, condition, span)) {
     return *better;
   }
-  if (const auto* project = std::get_if<LogicalProject>(&node.operation);
-      project != nullptr && !std::ranges::all_of(project->columns, is_deterministic)) {
+  const auto* project = std::get_if<LogicalProject>(&node.operation);
+  if (project == nullptr) {
+    return plain_filter(input, std::move(condition), span);
+  }
+  if (!std::ranges::all_of(project->columns, is_deterministic)) {
     // A condition on a random value stays above it, but need not hold back the others, such as the bound of a Top-N.
     std::vector<Expression> early;
     std::vector<Expression> late;
@@ -259,14 +262,20 @@ NodeId LogicalPlan::filter(NodeId input, Expression condition, SourceSpan span) 
       return plain_filter(filter(input, conjunction(std::move(early)), span), conjunction(std::move(late)), span);
     }
   }
-  if (!merge_projection(input, {&condition, 1}, span)) {
+  // Each view of a stack would otherwise copy into its filter all that those below it compute.
+  const std::optional<size_t> copied = merge_projection(input, {&condition, 1}, project->terms_in_filters, span);
+  if (!copied) {
     return plain_filter(input, std::move(condition), span);
   }
   const NodeId filtered = filter(node.inputs[0], std::move(condition), span);
-  for (const Expression& column : std::get<LogicalProject>(node.operation).columns) {
+  for (const Expression& column : project->columns) {
     charge(measure(column).terms - 1, span);
   }
-  return add({.operation = node.operation, .inputs = {filtered}, .schema = node.schema, .roles = node.roles}, span);
+  return add({.operation = LogicalProject{project->columns, project->terms_in_filters + *copied},
+              .inputs = {filtered},
+              .schema = node.schema,
+              .roles = node.roles},
+             span);
 }
 
 NodeId LogicalPlan::project(NodeId input, std::vector<Expression> columns, std::vector<std::string> names,
@@ -278,10 +287,12 @@ NodeId LogicalPlan::project(NodeId input, std::vector<Expression> columns, std::
     roles[i] = roles[i].kind == TimeRole::Kind::kNone ? role_of(columns[i], input) : roles[i];
     schema.push_back({.name = std::move(names[i]), .type = columns[i].type});
   }
-  if (merge_projection(input, columns, span)) {
+  size_t terms_in_filters = 0;
+  if (merge_projection(input, columns, 0, span)) {
+    terms_in_filters = std::get<LogicalProject>((*this)[input].operation).terms_in_filters;
     input = (*this)[input].inputs[0];
   }
-  return add({.operation = LogicalProject{std::move(columns)},
+  return add({.operation = LogicalProject{std::move(columns), terms_in_filters},
               .inputs = {input},
               .schema = std::move(schema),
               .roles = std::move(roles)},

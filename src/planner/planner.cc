@@ -115,9 +115,13 @@ class ScriptPlanner {
 
   // Plans a statement as if no other had a job, and takes its declarations back if it fails.
   ScriptPlan plan_alone(const sql::Statement& statement) {
-    plan_ = {};
-    queries_.forget_nodes();
-    changelogs_.forget_nodes();
+    // Views that are made in a row share their nodes, or each would bind all those below it again.
+    const bool makes_view = std::holds_alternative<sql::CreateView>(statement.body);
+    if (!std::exchange(made_view_, false) || !makes_view) {
+      plan_ = {};
+      queries_.forget_nodes();
+      changelogs_.forget_nodes();
+    }
     jobs_.clear();
     unbounded_roots_.clear();
     unbounded_settings_.reset();
@@ -129,6 +133,7 @@ class ScriptPlanner {
     Settings settings = settings_;
     try {
       add(statement);
+      made_view_ = makes_view;
       return finish();
     } catch (const Error&) {
       settings_ = std::move(settings);
@@ -331,6 +336,7 @@ class ScriptPlanner {
   std::optional<SinkNode> unbounded_dead_letters_;
   bool has_unbounded_insert_ = false;
   bool has_unbounded_result_ = false;
+  bool made_view_ = false;  // In the last call of plan_alone().
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -315,6 +316,22 @@ TEST(Planner, RefusesWhatExpandsWithoutBound) {
        {first + repeat("CREATE VIEW v$0 AS SELECT a + a AS a FROM v$1;", 60), "more than 10000000 terms"},
        {"SELECT" + repeat(" CASE a WHEN 1, 2 THEN ", 60) + "a" + repeat(" END ", 60) + "FROM t", "repeats its results"},
        {"SELECT a" + repeat("+ a", 13'000) + "FROM t", "more than 12000 operators"}});
+}
+
+TEST(Planner, PlansAStackOfViewsInProportionToItsHeight) {
+  const auto plan_size = [](int height) {
+    const std::string views = repeat("CREATE VIEW v$0 AS SELECT a + 1 AS a FROM v$1 WHERE a <> $0;", height);
+    return std::ranges::count(explained(absl::StrCat("CREATE VIEW v0 AS TABLE t;", views, "TABLE v", height)), '+');
+  };
+  EXPECT_LT(plan_size(240), 5 * plan_size(60));
+}
+
+TEST(Planner, FiltersBeforeComputingAlsoByALongExpression) {
+  const std::string view = "CREATE VIEW v AS SELECT n, b, a" + repeat(" + $0", 2000) + " AS total FROM t;";
+  const ScriptPlan script = plan(view + "SELECT n FROM (SELECT * FROM v WHERE total > 0) WHERE b > 0");
+  const std::vector<PlanNode>& nodes = script.jobs[0].nodes;
+  ASSERT_EQ(nodes.size(), 4);
+  EXPECT_THAT(explain_node(script.jobs[0], 2, fake_connectors()), HasSubstr("CAST(s AS INT) AS n WHERE b > 0"));
 }
 
 TEST(Planner, KeepsDoublingExpressionsSmall) {
