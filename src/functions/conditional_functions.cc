@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "functions/builtins.h"
+#include "functions/case_lookup.h"
 #include "functions/vectorize.h"
 
 namespace millrace {
@@ -154,7 +155,9 @@ Expression bind_case(Binding& binding) {
   }
   results.push_back(binding.size() - 1);
   align_timestamps(binding, results);
-  return binding.call(binding.unify(results), case_kernel());
+  const Type type = binding.unify(results);
+  std::optional<Kernel> lookup = turn_into_lookup(binding.arguments);
+  return binding.call(type, lookup ? *std::move(lookup) : case_kernel());
 }
 
 Expression bind_case_of(Binding& binding) {

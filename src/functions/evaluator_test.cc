@@ -11,6 +11,7 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
+using ::testing::StartsWith;
 
 Expression number(size_t column) { return input(column, Type::integer()); }
 
@@ -84,6 +85,33 @@ TEST(Evaluator, FailsOnAConstantOnlyWhereARowReachesIt) {
   const Expression array = make_cast(call("ARRAY", {text_literal("x")}), Type::array(Type::integer()), {}, {});
   EXPECT_THAT(evaluate(call("CASE", {input(0, Type::boolean()), array}), text_batch({{"false", "true"}})),
               ElementsAre("NULL", "error: cannot cast 'x' to INT"));
+}
+
+TEST(Evaluator, LooksUpTheBranchOfALongCase) {
+  const auto text = text_literal;
+  const Expression divided = call("/", {integer_literal(6), number(1)});
+  const Expression mapped = call("CASE OF", {input(0), text("a"), integer_literal(1), text("b"), divided, text("a"),
+                                             integer_literal(3), text(""), number(1), integer_literal(-1)});
+  const Batch batch = text_batch({{"a", "b", "b", "", "a ", std::nullopt}, {"x", "2", "0", "0", "0", "x"}});
+  EXPECT_THAT(evaluate(mapped, batch), ElementsAre("1", "3", "error: 6 / 0 divides by zero", "0", "-1", "-1"));
+  EXPECT_THAT(evaluate(call("IF", {call("=", {input(1), text("0")}), integer_literal(9), mapped}), batch),
+              ElementsAre("1", "3", "9", "9", "9", "-1"));
+  EXPECT_THAT(to_string(mapped, {{"code", Type::string()}, {"n", Type::string()}}),
+              StartsWith("CASE code WHEN 'a' THEN 1 WHEN 'b'"));
+}
+
+TEST(Evaluator, LooksUpOnlyWhereEveryBranchComparesOneValue) {
+  const Expression tiny = input(0, Type(TypeId::kTinyInt));
+  const auto ending_with = [&](const Expression& last) {
+    const auto is = [&](int32_t key) { return call("=", {integer_literal(key), tiny}); };
+    return evaluate(call("CASE", {is(257), text_literal("wrapped"), is(-1), text_literal("minus"), is(0),
+                                  text_literal("zero"), last, text_literal("last")}),
+                    text_batch({{"1", "-1", std::nullopt, "x"}, {"2", "1", "1", "2"}}));
+  };
+  const std::string failed = "error: cannot cast 'x' to TINYINT";
+  EXPECT_THAT(ending_with(call("=", {tiny, integer_literal(1)})), ElementsAre("last", "minus", "NULL", failed));
+  EXPECT_THAT(ending_with(call("=", {number(1), integer_literal(1)})), ElementsAre("NULL", "minus", "last", failed));
+  EXPECT_THAT(ending_with(call("=", {tiny, null_literal()})), ElementsAre("NULL", "minus", "NULL", failed));
 }
 
 TEST(Evaluator, WrapsOnlyWhenAsked) {

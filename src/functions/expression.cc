@@ -29,8 +29,13 @@ std::string render_literal(const Column& value) {
   return sql_string(view(text));
 }
 
+// An even number of arguments begins with the value that is looked up.
 std::string render_case(std::span<const std::string> arguments) {
   std::string text = "CASE";
+  if (arguments.size() % 2 == 0) {
+    absl::StrAppend(&text, " ", arguments.front());
+    arguments = arguments.subspan(1);
+  }
   for (size_t i = 0; i + 1 < arguments.size(); i += 2) {
     absl::StrAppend(&text, " WHEN ", arguments[i], " THEN ", arguments[i + 1]);
   }

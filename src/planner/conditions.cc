@@ -55,20 +55,6 @@ Expression conjunction(std::vector<Expression> conditions) {
   return conditions.size() == 1 ? std::move(conditions[0]) : kFunctions.resolve("AND", std::move(conditions), {}, {});
 }
 
-bool same_expression(const Expression& left, const Expression& right) {
-  if (left.kind != right.kind || left.type.with_nullable(true) != right.type.with_nullable(true)) {
-    return false;
-  }
-  if (left.kind == Expression::Kind::kColumn) {
-    return left.column == right.column;
-  }
-  if (left.kind == Expression::Kind::kLiteral) {
-    return same_value({.column = left.literal.get()}, {.column = right.literal.get()});
-  }
-  return left.function->name == right.function->name && left.function->notation == right.function->notation &&
-         std::ranges::equal(left.arguments, right.arguments, same_expression);
-}
-
 bool reads_only_before(const Expression& expression, size_t end) {
   bool before = true;
   for_each_column(expression, [&](const Expression& term) { before &= term.column < end; });

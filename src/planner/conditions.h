@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "functions/expression.h"
+#include "functions/same_expression.h"
 
 // Taking expressions apart.
 namespace millrace {
@@ -14,9 +15,6 @@ std::vector<Expression> split_conjuncts(Expression condition);
 
 // The AND of one or more conditions.
 Expression conjunction(std::vector<Expression> conditions);
-
-// Whether the two are spelled alike, and so give the same values if they are deterministic.
-bool same_expression(const Expression& left, const Expression& right);
 
 // Whether it reads only columns before `end`.
 bool reads_only_before(const Expression& expression, size_t end);
