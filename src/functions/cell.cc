@@ -1,5 +1,6 @@
 #include "functions/cell.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "functions/call.h"
@@ -20,6 +21,23 @@ void append_fixed_cells(std::span<const Cell> cells, Column& out) {
     }
     *nulls++ = cell.is_null() ? 1 : 0;
     values += kWidth;
+  }
+}
+
+// A field at a time, which keeps the tests of its type out of the loop over the cells.
+void append_struct_cells(std::span<const Cell> cells, Column& out) {
+  std::ranges::transform(cells, out.nulls().extend(cells.size()), &Cell::is_null);
+  PodVector<Cell> fields;
+  fields.resize(cells.size());
+  size_t bytes = 0;
+  for (size_t field = 0; field < out.child_count(); ++field) {
+    std::ranges::transform(cells, fields.begin(),
+                           [field](Cell cell) { return cell.is_null() ? Cell{} : cell.child(field, cell.row); });
+    append_cells(fields, out.child(field));
+    bytes += out.child(field).byte_size();
+    if (bytes > kLongestString) {
+      RefuseLargeResults::refuse_if_asked();
+    }
   }
 }
 
@@ -81,6 +99,9 @@ void append_cells(std::span<const Cell> cells, Column& out) {
       return append_fixed_cells<16>(cells, out);
     default:
       break;
+  }
+  if (out.type().layout() == Layout::kStruct) {
+    return append_struct_cells(cells, out);
   }
   const bool is_bytes = out.type().layout() == Layout::kBytes;
   for (const Cell cell : cells) {
