@@ -263,7 +263,10 @@ Options OptionReader::read(OptionTable table, std::string_view prefix) {
   for (const Option& option : table) {
     declared_keys_.push_back(absl::StrCat(prefix, option.key));
   }
-  for (size_t i = 0; i < raw_.size(); ++i) {
+  // A wide table may be read once for each column. Without aliases, the keys with the prefix lie together.
+  const std::string_view start = aliases_.empty() ? prefix : "";
+  for (size_t i = std::ranges::lower_bound(raw_, start, {}, &RawOption::key) - raw_.begin();
+       i < raw_.size() && raw_[i].key.starts_with(start); ++i) {
     const std::string full_key = declared_key(aliases_, raw_[i].key);
     std::string_view key = full_key;
     if (!absl::ConsumePrefix(&key, prefix)) {
