@@ -67,6 +67,21 @@ def test_check_format_and_preview(console):
         console.click("Stop the preview")
 
 
+def test_a_wide_preview_has_pages_of_columns(console):
+    wide = ", ".join(f"{number} AS c{number}" for number in range(1, 65))
+    console.new_job("wide", f"SELECT {wide}, CAST(NULL AS INT) AS nothing;\nSELECT 'narrow';")
+    console.click("Preview")
+    results = console.region("Results")
+    cells = results.get_by_role("row").last.get_by_role("cell")
+    expect(cells).to_have_text(["+I", *map(str, range(1, 31))])
+    console.click("3", results)
+    console.sees("Columns 61 to 65 of 65", results)
+    expect(results.get_by_role("columnheader").last).to_contain_text("nothing")
+    expect(cells).to_have_text(["+I", "61", "62", "63", "64", "NULL"])
+    results.get_by_text("SELECT", exact=True).last.click()
+    expect(cells).to_have_text(["+I", "narrow"])
+
+
 def test_versions_and_their_differences(console):
     console.new_job("history", "SELECT 1;")
     console.follow("Versions")

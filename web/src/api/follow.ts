@@ -15,7 +15,11 @@ export function useFollow<Known>(
     },
     gcTime: 0,
     structuralSharing: false,
-    refetchInterval: ({ state }) => !(state.data && ended(state.data)) && live.refetchInterval({ state }),
+    refetchInterval: ({ state }) => {
+      const usual = !(state.data && ended(state.data)) && live.refetchInterval({ state });
+      // What has just begun has its first news sooner than that.
+      return usual && Math.min(usual, 25 * 2 ** state.dataUpdateCount);
+    },
     // A preview that nobody asks about ends.
     refetchIntervalInBackground: true,
   });

@@ -1,4 +1,4 @@
-import { Badge, Button, Group, SegmentedControl, Table, Text } from "@mantine/core";
+import { Badge, Button, Group, Pagination, SegmentedControl, Table, Text } from "@mantine/core";
 import { useEffect, useState } from "react";
 import { at, bodyOf, http, type Schema } from "../api/client";
 import { useFollow } from "../api/follow";
@@ -12,15 +12,18 @@ type Answer = Schema<"Preview">;
 
 const route = "/api/v1/applications/{application}/previews/{preview}";
 const keptRows = 200;
+// A browser needs seconds to lay out a table with hundreds of columns.
+const pageColumns = 30;
 const nullText = "NULL";
 
-function Rows({ columns, rows }: { columns: Schema<"Column">[]; rows: Answer["rows"] }) {
+function Rows({ columns, rows, page }: { columns: Schema<"Column">[]; rows: Answer["rows"]; page: number }) {
+  const onPage = <Item,>(items: Item[]) => items.slice((page - 1) * pageColumns, page * pageColumns);
   return (
-    <Table stickyHeader horizontalSpacing="md" verticalSpacing={3} borderColor="var(--line)" ff="monospace" fz={12.5}>
+    <Table stickyHeader horizontalSpacing="md" verticalSpacing={3} borderColor="var(--line)" className="preview">
       <Table.Thead>
         <Table.Tr>
           <Table.Th w={1}>{t("Change")}</Table.Th>
-          {columns.map(({ name, type }, index) => (
+          {onPage(columns).map(({ name, type }, index) => (
             <Table.Th key={index}>
               <Text span inherit fw={600} c="var(--mantine-color-text)">
                 {name}
@@ -34,10 +37,10 @@ function Rows({ columns, rows }: { columns: Schema<"Column">[]; rows: Answer["ro
         {rows.map(({ op, values }, index) => (
           <Table.Tr key={index}>
             <Table.Td c={op.startsWith("+") ? "var(--sql-string)" : "var(--sql-number)"}>{op}</Table.Td>
-            {values.map((value, column) => (
-              <Table.Td key={column} c={value === null ? "dimmed" : undefined} style={{ whiteSpace: "pre" }}>
+            {onPage(values).map((value, column) => (
+              <td key={column} className={value === null ? "null" : undefined}>
                 {value ?? nullText}
-              </Table.Td>
+              </td>
             ))}
           </Table.Tr>
         ))}
@@ -50,7 +53,7 @@ function Rows({ columns, rows }: { columns: Schema<"Column">[]; rows: Answer["ro
 export function Preview({ first, reveal }: { first: Answer; reveal: (problem: Schema<"Problem">) => void }) {
   const application = useApplication();
   const [stopped, setStopped] = useState(false);
-  const [output, setOutput] = useState("0");
+  const [{ output, page }, show] = useState({ output: "0", page: 1 });
   const { data = first, error } = useFollow<Answer & { drained?: boolean }>(
     ["preview", first.id],
     async (known = first) => {
@@ -79,12 +82,30 @@ export function Preview({ first, reveal }: { first: Answer; reveal: (problem: Sc
             size="xs"
             data={data.outputs.map(({ name }, index) => ({ value: String(index), label: name }))}
             value={output}
-            onChange={setOutput}
+            onChange={(chosen) => show({ output: chosen, page: 1 })}
           />
         )}
         <Text size="xs" c="dimmed" flex={1}>
           {t("The newest {count} rows, newest first. Nothing is written to the sinks.", { count: rows.length })}
         </Text>
+        {columns && columns.length > pageColumns && (
+          <>
+            <Text size="xs" c="dimmed">
+              {t("Columns {first} to {last} of {count}", {
+                first: (page - 1) * pageColumns + 1,
+                last: Math.min(page * pageColumns, columns.length),
+                count: columns.length,
+              })}
+            </Text>
+            <Pagination
+              size="xs"
+              withControls={false}
+              total={Math.ceil(columns.length / pageColumns)}
+              value={page}
+              onChange={(chosen) => show({ output, page: chosen })}
+            />
+          </>
+        )}
         {state === "running" && (
           <Button size="compact-xs" variant="default" onClick={() => setStopped(true)}>
             {t("Stop the preview")}
@@ -94,7 +115,7 @@ export function Preview({ first, reveal }: { first: Answer; reveal: (problem: Sc
       <div className="scrolls" tabIndex={0}>
         {!stopped && <Failure error={error} />}
         {data.problem && <ProblemAlert problem={data.problem} reveal={reveal} />}
-        {columns && <Rows columns={columns} rows={rows.toReversed()} />}
+        {columns && <Rows columns={columns} rows={rows.toReversed()} page={page} />}
         {state === "running" && rows.length === 0 && (
           <Text c="dimmed" ta="center" p="md">
             {t("Waiting for rows")}

@@ -20,6 +20,7 @@ export const editor = {
   Change: "变更",
   "The newest {count} rows, newest first. Nothing is written to the sinks.":
     "最近 {count} 行，最新的在前。不会写入目标表。",
+  "Columns {first} to {last} of {count}": "第 {first} 至 {last} 列，共 {count} 列",
   "Stop the preview": "停止预览",
   "Waiting for rows": "正在等待数据",
   "Exactly once": "精确一次",
