@@ -13,6 +13,7 @@ from bench.data_shapes import measure_data_shapes
 from bench.engines import ENGINES, Engine, cost_of
 from bench.formats import print_format_costs
 from bench.functions import print_function_costs
+from bench.interface_shapes import measure_interface_shapes
 from bench.jobs import JOBS, VALUES_TO_PRINT, Track
 from bench.library_jobs import LIBRARY_JOBS, library_runs
 from bench.link_shapes import measure_link_shapes
@@ -48,6 +49,7 @@ ALL_JOBS = [
     "functions",
     "formats",
     "data_shapes",
+    "interface_shapes",
     "script_shapes",
     "parquet",
     "one_row",
@@ -175,6 +177,8 @@ def main() -> None:
                 print_format_costs(args.scale)
             elif job == "data_shapes":
                 race.tables.append(measure_data_shapes(kafka, clickhouse, postgres, args.scale))
+            elif job == "interface_shapes":
+                race.tables += measure_interface_shapes(args.scale)
             elif job == "script_shapes":
                 race.tables.append(measure_script_shapes(args.scale))
             elif job == "server":

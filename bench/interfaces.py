@@ -23,7 +23,7 @@ def shell(script: Path) -> Command:
 def preview(script: Path) -> Command:
     """The process that the job server starts for a preview."""
     request = script.with_suffix(".json")
-    request.write_text(json.dumps({"action": "preview", "sql": script.read_text()}))
+    request.write_text(json.dumps({"action": "preview", "sql": script.read_text(), "max_rows": 500}))
     return reading(request, program(), "hosted")
 
 
