@@ -155,6 +155,19 @@ def test_connections_that_open_at_once_do_not_wait_for_each_other(job_server):
         connection.close()
 
 
+def test_a_request_without_a_length_does_not_swallow_the_next(job_server):
+    job = job_server.admin.add_job("brief", "")
+    with contextlib.closing(job_server.connect()) as connection:
+        connection.putrequest("DELETE", f"/api/v1/jobs/{job}")
+        for header in job_server.admin.headers.items():
+            connection.putheader(*header)
+        connection.endheaders()
+        first = connection.getresponse()
+        assert (first.status, first.read(), first.will_close) == (204, b"", False)
+        connection.request("GET", "/healthz")
+        assert json.load(connection.getresponse()) == {"status": "ok"}
+
+
 @contextlib.contextmanager
 def slow_clients(server, count, opening):
     """Each sends `opening`, and then a byte now and then."""

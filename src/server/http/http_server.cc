@@ -127,9 +127,18 @@ std::unique_ptr<httplib::Server> make_server(const HttpServer::Options& options)
   return server;
 }
 
+// A request that states no length has no body (RFC 9112, 6.3). After answering such a DELETE or POST, the library
+// would read on until its timeout, and take the connection's next request for the body.
+void state_missing_length(const httplib::Request& request) {
+  if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding")) {
+    const_cast<httplib::Request&>(request).set_header("Content-Length", "0");  // Only the handler's view is const.
+  }
+}
+
 void install_handlers(httplib::Server& server, const HttpServer::Options& options, SlowClients& clients) {
   using Outcome = httplib::Server::HandlerResponse;
   server.set_pre_routing_handler([&](const httplib::Request& request, httplib::Response& response) {
+    state_missing_length(request);
     if (request.method == "POST" || request.method == "PUT" || request.method == "PATCH") {
       return Outcome::Unhandled;
     }
