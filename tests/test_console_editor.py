@@ -78,7 +78,7 @@ def test_a_wide_preview_has_pages_of_columns(console):
     console.sees("Columns 61 to 65 of 65", results)
     expect(results.get_by_role("columnheader").last).to_contain_text("nothing")
     expect(cells).to_have_text(["+I", "61", "62", "63", "64", "NULL"])
-    results.get_by_text("SELECT", exact=True).last.click()
+    results.get_by_label("Sink").select_option(index=1)
     expect(cells).to_have_text(["+I", "narrow"])
 
 

@@ -75,6 +75,17 @@ def test_a_failing_row_becomes_a_dead_letter(console, kafka, topic):
     expect(console.page.locator("img[src=x]")).to_have_count(0)
 
 
+def test_a_long_list_has_pages_and_a_search_covers_all(console):
+    for number in range(101):
+        console.api("POST", "/jobs", {"application": "default", "name": f"job {number:03}", "sql": ""})
+    console.page.reload()
+    expect(console.row("job ")).to_have_count(100)
+    console.click("2")
+    expect(console.row("job ")).to_have_count(1)
+    console.page.get_by_role("searchbox").fill("job 05")
+    expect(console.row("job ")).to_have_count(10)
+
+
 def test_export_delete_and_import(console, tmp_path):
     login = {"connector": "jdbc", "url": "jdbc:postgresql://127.0.0.1/db", "username": "u", "password": "canary-plum"}
     console.new_job("moved", ddl.table("t", "id INT", login | {"table-name": "t"}), "Batch")

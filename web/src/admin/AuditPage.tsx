@@ -40,6 +40,7 @@ export function AuditPage() {
           columns={columns}
           rowKey={({ id }) => id}
           empty={t("None")}
+          pageRows={Number.MAX_SAFE_INTEGER}
         />
       </Card>
       {query.hasNextPage && (

@@ -1,4 +1,4 @@
-import { Badge, Button, Group, Pagination, SegmentedControl, Table, Text } from "@mantine/core";
+import { Badge, Button, Group, NativeSelect, Pagination, Table, Text } from "@mantine/core";
 import { useEffect, useState } from "react";
 import { at, bodyOf, http, type Schema } from "../api/client";
 import { useFollow } from "../api/follow";
@@ -78,11 +78,12 @@ export function Preview({ first, reveal }: { first: Answer; reveal: (problem: Sc
       <Group gap="sm" px="md" pb={6}>
         <Badge color={states[state].color}>{states[state].name}</Badge>
         {data.outputs.length > 1 && (
-          <SegmentedControl
+          <NativeSelect
+            aria-label={t("Sink")}
             size="xs"
             data={data.outputs.map(({ name }, index) => ({ value: String(index), label: name }))}
             value={output}
-            onChange={(chosen) => show({ output: chosen, page: 1 })}
+            onChange={({ target }) => show({ output: target.value, page: 1 })}
           />
         )}
         <Text size="xs" c="dimmed" flex={1}>

@@ -1,5 +1,5 @@
-import { Group, Table, VisuallyHidden } from "@mantine/core";
-import type { Key, ReactNode } from "react";
+import { Group, Pagination, Table, VisuallyHidden } from "@mantine/core";
+import { useState, type Key, type ReactNode } from "react";
 import { t } from "../text/text";
 import { Empty, Loaded, type Query } from "./states";
 
@@ -15,9 +15,15 @@ export interface ListProps<Row> {
   rowKey: (row: Row, index: number) => Key;
   empty: string;
   actions?: false | ((row: Row) => ReactNode);
+  /** A row takes a browser about a millisecond to draw, and most lists are drawn again every second. */
+  pageRows?: number;
 }
 
-export function List<Row>({ query, columns, rowKey, empty, actions }: ListProps<Row>) {
+export function List<Row>({ query, columns, rowKey, empty, actions, pageRows = 100 }: ListProps<Row>) {
+  const [chosenPage, choosePage] = useState(1);
+  const pages = Math.ceil((query.data?.length ?? 0) / pageRows);
+  const page = Math.min(chosenPage, pages);
+  const first = (page - 1) * pageRows;
   const align = (column: Column<Row>) => (column.numeric ? ({ ta: "right", className: "number" } as const) : {});
   const table = (rows: Row[]) => (
     <div style={{ overflowX: "auto" }}>
@@ -37,8 +43,8 @@ export function List<Row>({ query, columns, rowKey, empty, actions }: ListProps<
           </Table.Tr>
         </Table.Thead>
         <Table.Tbody>
-          {rows.map((row, index) => (
-            <Table.Tr key={rowKey(row, index)}>
+          {rows.slice(first, first + pageRows).map((row, index) => (
+            <Table.Tr key={rowKey(row, first + index)}>
               {columns.map((column) => (
                 <Table.Td key={column.title} {...align(column)}>
                   {column.cell(row)}
@@ -55,6 +61,9 @@ export function List<Row>({ query, columns, rowKey, empty, actions }: ListProps<
           ))}
         </Table.Tbody>
       </Table>
+      {pages > 1 && (
+        <Pagination size="sm" p="sm" withControls={false} total={pages} value={page} onChange={choosePage} />
+      )}
     </div>
   );
   return <Loaded query={query}>{(rows) => (rows.length ? table(rows) : <Empty text={empty} />)}</Loaded>;
