@@ -35,40 +35,23 @@ void make_folder(const fs::path& folder) {
   }
 }
 
-void write_state(const File& file, std::string_view bytes) {
-  try {
-    file.write(bytes);
-  } catch (const Error& error) {
-    throw_failed(absl::StrCat(error.what(),
-                              ". Nothing is lost: make room, lower 'outbox.max-size' or move the folder "
-                              "and name it with --state-dir, then run the job again"));
-  }
-}
-
 class LocalWriter final : public FileWriter {
  public:
   explicit LocalWriter(std::string path) : file_(std::move(path), O_WRONLY | O_CREAT | O_EXCL) {}
 
   void append(std::string_view bytes) override {
-    while (block_.size() + bytes.size() >= kBlockBytes) {
-      const size_t room = kBlockBytes - block_.size();
-      write_state(file_, block_.append(bytes.substr(0, room)));
-      block_.clear();
-      bytes.remove_prefix(room);
+    try {
+      file_.write(bytes);
+    } catch (const Error& error) {
+      throw_failed(absl::StrCat(error.what(),
+                                ". Nothing is lost: make room, lower 'outbox.max-size' or move the folder "
+                                "and name it with --state-dir, then run the job again"));
     }
-    block_.append(bytes);
   }
-  void finish() override {
-    write_state(file_, block_);
-    file_.sync();
-  }
+  void finish() override { file_.sync(); }
 
  private:
-  // The kernel caches an aligned write in large pages, which takes a fifth less CPU to write, sync and remove.
-  static constexpr size_t kBlockBytes = size_t{256} << 10;
-
   File file_;
-  std::string block_;  // Not yet written.
 };
 
 class LocalStorage final : public FolderStorage {
