@@ -114,6 +114,11 @@ TEST(Evaluator, LooksUpOnlyWhereEveryBranchComparesOneValue) {
   EXPECT_THAT(ending_with(call("=", {tiny, null_literal()})), ElementsAre("NULL", "minus", "NULL", failed));
 }
 
+TEST(Evaluator, FailsARowWhoseFormatOnlyJavaHas) {
+  EXPECT_THAT(evaluate(call("PRINTF", {input(0), integer_literal(7)}), text_batch({{"%d", "%q", "%tY"}})),
+              ElementsAre("7", "NULL", "error: PRINTF('%tY', 7): PRINTF has no %t, %h or %a"));
+}
+
 TEST(Evaluator, WrapsOnlyWhenAsked) {
   const Batch batch = text_batch({{"127", "-128", "1"}});
   const Expression tiny = input(0, Type(TypeId::kTinyInt));

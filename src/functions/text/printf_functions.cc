@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <expected>
 #include <optional>
 #include <utility>
 
@@ -36,7 +37,8 @@ struct Directive {
 
   bool has(char flag) const { return flags.contains(flag); }
 };
-using Directives = std::optional<std::vector<Directive>>;
+// Or the letter of the first conversion that is not well formed.
+using Directives = std::expected<std::vector<Directive>, char>;
 
 std::optional<int> take_number(std::string_view& text) {
   std::optional<int> number;
@@ -59,8 +61,10 @@ bool is_well_formed(const Directive& directive) {
          std::max(directive.width, directive.precision.value_or(0)) <= kWidest;
 }
 
-// `refused` gets the letter of the first conversion that is not well formed.
-Directives parse_format(std::string_view format, char& refused) {
+// Whether Java has this conversion, which is refused here.
+bool is_missing(char letter) { return std::string_view("tha").contains(letter); }
+
+Directives parse_format(std::string_view format) {
   std::vector<Directive> directives;
   size_t next_argument = 0;
   size_t last_argument = SIZE_MAX;
@@ -86,8 +90,7 @@ Directives parse_format(std::string_view format, char& refused) {
     directive.letter = format.empty() ? '?' : absl::ascii_tolower(format.front());
     directive.upper = !format.empty() && format.front() != directive.letter;
     if (!is_well_formed(directive)) {
-      refused = directive.letter;
-      return std::nullopt;
+      return std::unexpected(directive.letter);
     }
     format.remove_prefix(1);
     if (directive.letter != '%' && directive.letter != 'n' && !directive.has('<')) {
@@ -151,12 +154,9 @@ class Formatter {
   explicit Formatter(TimeZone zone) : zone_(std::move(zone)) {}
 
   Failure operator()(Bytes& out, std::string_view format, Rest arguments) {
-    const Directives& directives = formats_.get(format, [](std::string_view text) {
-      char refused = 0;
-      return parse_format(text, refused);
-    });
+    const Directives& directives = formats_.get(format, parse_format);
     if (!directives) {
-      return kNullResult;
+      return is_missing(directives.error()) ? Failure{"$0: PRINTF has no %t, %h or %a"} : kNullResult;
     }
     const size_t begin = out.size();
     for (const Directive& directive : *directives) {
@@ -233,13 +233,12 @@ class Formatter {
 Expression bind_printf(Binding& binding) {
   binding.expect_all(kAny, 1);
   binding.expect_at(0, kText);
-  char refused = 0;
-  if (const std::optional<std::string_view> format = binding.constant_text(0);
-      format && !parse_format(*format, refused)) {
-    if (std::string_view("tha").contains(refused)) {
+  const std::string_view format = binding.constant_text(0).value_or("");
+  if (const Directives directives = parse_format(format); !directives) {
+    if (const char refused = directives.error(); is_missing(refused)) {
       throw_unsupported(absl::StrCat("%", std::string_view(&refused, 1), " in PRINTF"), binding.span);
     }
-    throw_invalid(absl::StrCat("wrong format ", quote(*format),
+    throw_invalid(absl::StrCat("wrong format ", quote(format),
                                ": PRINTF has %s, %b, %c, %d, %o, %x, %e, %f, %g, %n and %%, "
                                "with Java's flags, width and precision"),
                   binding.span);
