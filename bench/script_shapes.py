@@ -98,6 +98,14 @@ def json_branches(count: int) -> str:
     return source(100_000, computed=text) + discard(f"SELECT CASE MOD(id, {count}) {branches} END AS found FROM src")
 
 
+def json_conditions(count: int) -> str:
+    members = ",".join(f'"key{i}":"value {i}"' for i in range(count))
+    # A random value keeps the text a column, as when it is read from Kafka.
+    rows = f"""(SELECT id, '{{{members},"id":' || CAST(RAND_INTEGER(9) AS STRING) || '}}' AS body FROM src)"""
+    calls = ", ".join(f"IF(MOD(id, {count}) <> {i}, JSON_VALUE(body, '$.key{i}'), '') AS c{i}" for i in range(count))
+    return source(20_000) + discard(f"SELECT {calls} FROM {rows}")
+
+
 def row_fields(count: int) -> str:
     fields = ", ".join(f"f{i} INT" for i in range(count))
     table = ddl.table("src", f"r ROW<{fields}>", {"connector": "datagen", "number-of-rows": 10})
@@ -125,6 +133,7 @@ SCRIPT_SHAPES = {
     "10 uses of one REGEXP_EXTRACT": ScriptShape(repeated_call, 10),
     "50 JSON_VALUEs of one text": ScriptShape(json_members, 50),
     "a CASE of 30 JSON_VALUEs": ScriptShape(json_branches, 30),
+    "30 JSON_VALUEs under overlapping IFs": ScriptShape(json_conditions, 30),
     "5,000 fields of one ROW": ScriptShape(row_fields, 5000),
     "a literal of 50,000 lines": ScriptShape(long_literal, 50_000),
     "700 computed values of 1 MB": ScriptShape(large_values, 700),

@@ -97,6 +97,14 @@ def test_each_branch_of_a_case_reads_its_own_member(millrace):
     assert run.rows == [[str(n) if n % 7 else None, str(n) if n % 70 == 1 else None] for n in range(1, 201)]
 
 
+@pytest.mark.parametrize("text", ["body", "body || REPEAT(' ', 1 / n)"], ids=["column", "may fail"])
+def test_members_are_read_under_overlapping_conditions(millrace, text):
+    rows = ", ".join(f"({n}, '{json.dumps({f'k{key}': 10 * n + key for key in range(1, 6)})}')" for n in range(6))
+    calls = ", ".join(f"IF(n NOT IN (0, {key}), JSON_VALUE({text}, '$.k{key}'), 'no')" for key in range(1, 6))
+    run = millrace.run(f"SELECT {calls} FROM (VALUES {rows}) AS t (n, body)")
+    assert run.rows == [["no" if n in (0, key) else str(10 * n + key) for key in range(1, 6)] for n in range(6)]
+
+
 @pytest.mark.parametrize("connector", ["kafka", "filesystem"])
 def test_short_records_of_a_very_wide_table_take_little_memory(millrace, request, connector):
     """2,048 of these rows take 330 MiB."""

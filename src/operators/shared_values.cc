@@ -203,6 +203,7 @@ void SharedValues::narrow(std::span<const uint32_t> kept) {
 }
 
 void SharedValues::share(Expression& call, Slot& slot) {
+  slot.never_fails = json::scans_a_column(call);
   Type type = call.type;
   std::vector<Expression> arguments;
   arguments.push_back(std::move(call));
@@ -221,12 +222,28 @@ Operand SharedValues::evaluate(Slot& slot, Call& call) {
     gather_or_null(*slot.computed.values.column, places_, call.output());
   }
   Known& known = gathers ? slot.gathered : slot.computed;
-  known.values = gathers ? call.result() : call.evaluate_argument(0);
+  // All that could be gathered was, so the other branches of a CASE need not gather again.
+  const RowMask& skipped = gathers ? lacking_ : rows_to_skip(slot, call.skipped());
+  known.values = gathers ? call.result() : call.evaluate_argument(0, skipped);
   known.batch = batch_;
   known.rows = current_->rows;
-  // All that could be gathered was, so the other branches of a CASE need not gather again.
-  copy_mask(gathers ? lacking_ : call.skipped(), known.skipped);
+  copy_mask(skipped, known.skipped);
   return known.values;
+}
+
+// Uses under overlapping conditions would each compute most rows. Once they have cost as much as all rows, all are
+// computed, which serves the rest.
+const RowMask& SharedValues::rows_to_skip(Slot& slot, const RowMask& unneeded) {
+  if (!slot.never_fails) {
+    return unneeded;
+  }
+  slot.rows_computed = (slot.computed.batch == batch_ ? slot.rows_computed : 0) + std::ranges::count(unneeded, 0);
+  if (slot.rows_computed <= unneeded.size()) {
+    return unneeded;
+  }
+  none_.clear();
+  none_.append_copies(unneeded.size(), 0);
+  return none_;
 }
 
 // Whether its values are those of the current rows, as they lie.

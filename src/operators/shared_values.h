@@ -19,9 +19,9 @@ struct FamilyMember {
 
 // Lets a family compute a call that stands in it several times once.
 //
-// Nothing is computed ahead: the first use computes the rows that reach it, and a later one takes those values if it
-// needs no other row. So a call fails only where it would have anyway. A later use sees NULL for a row that failed,
-// but the first has reported it, which voids the whole batch.
+// Nothing that can fail is computed ahead: the first use computes the rows that reach it, and a later one takes those
+// values if it needs no other row. So a call fails only where it would have anyway. A later use sees NULL for a row
+// that failed, but the first has reported it, which voids the whole batch.
 //
 // Threads: one worker's.
 class SharedValues {
@@ -57,10 +57,13 @@ class SharedValues {
   struct Slot {
     Known computed;
     Known gathered;  // From those, for other rows.
+    bool never_fails = false;
+    size_t rows_computed = 0;  // In this batch, by all uses. Counted only if it never fails.
   };
 
   void share(Expression& call, Slot& slot);
   Operand evaluate(Slot& slot, Call& call);
+  const RowMask& rows_to_skip(Slot& slot, const RowMask& unneeded);
   bool serves(const Known& known, const RowMask& skipped) const;
   bool find_places(const Known& known, const RowMask& skipped);
 
@@ -70,6 +73,7 @@ class SharedValues {
   Member* current_ = nullptr;
   PodVector<uint32_t> places_;
   RowMask lacking_;
+  RowMask none_;
 };
 
 }  // namespace millrace

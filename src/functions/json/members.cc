@@ -165,6 +165,11 @@ std::optional<std::string> only_member_read(const Expression& term) {
   return path->steps[0].keys[0];
 }
 
+bool scans_a_column(const Expression& term) {
+  return term.function && term.function->kernel.target<MemberValues>() != nullptr &&
+         term.arguments[0].kind == Expression::Kind::kColumn;
+}
+
 void read_members_together(std::span<Expression* const> calls) {
   absl::flat_hash_map<std::string, size_t> numbers;
   std::vector<std::string> keys;

@@ -16,4 +16,7 @@ std::optional<std::string> only_member_read(const Expression& term);
 // in all of them, and pays only if it is computed once.
 void read_members_together(std::span<Expression* const> calls);
 
+// Whether this is that one more call, and its text is a column, so that it can fail for no row.
+bool scans_a_column(const Expression& term);
+
 }  // namespace millrace::json
