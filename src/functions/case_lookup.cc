@@ -41,8 +41,9 @@ class BranchLookup {
     for (uint32_t i = 1; i + 1 < arguments.size(); i += 2) {
       branches->results.try_emplace(Reader<T>({.column = arguments[i].literal.get()})[0], i + 1);
     }
+    // A column counts too, since the planner may yet replace it with what a view computes for it.
     for (const Expression& argument : arguments) {
-      branches->is_computed.push_back(argument.kind == Expression::Kind::kCall);
+      branches->is_computed.push_back(argument.kind != Expression::Kind::kLiteral);
     }
     branches_ = std::move(branches);
   }
