@@ -123,3 +123,31 @@ def test_short_records_of_a_very_wide_table_take_little_memory(millrace, request
     peak_kib = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{run.pid}/status").read_text())[1]
     run.stop()
     assert int(peak_kib) < 200 * 1024
+
+
+def test_a_case_of_codes_chooses_among_the_columns_that_a_view_computes(millrace):
+    view = "CREATE VIEW v AS SELECT id, id * 10 AS tens, 12 / (id - 1) AS share FROM src;"
+    case = "CASE id WHEN 1 THEN tens WHEN 2 THEN -id WHEN 3 THEN share WHEN 4 THEN 0 ELSE tens END"
+    assert millrace.run(f"{numbers(5)} {view} SELECT {case} FROM v").rows == [["10"], ["-2"], ["6"], ["0"], ["50"]]
+
+
+LABEL = "CASE id " + " ".join(f"WHEN {code} THEN 'l{code}'" for code in range(600)) + " END"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT share FROM (SELECT * FROM v WHERE label IS NOT NULL) WHERE rest > 0",
+        "SELECT share FROM (SELECT share, rest FROM v WHERE label IS NOT NULL) WHERE rest > 0",
+        "SELECT share FROM v WHERE label IS NOT NULL AND label <> 'l1'",
+    ],
+)
+def test_a_filter_on_a_long_mapping_still_guards_the_other_columns(millrace, query):
+    view = f"CREATE VIEW v AS SELECT {LABEL} AS label, 12 / (id - 1) AS share, id - 1 AS rest FROM src;"
+    assert millrace.run(numbers(3) + view + query).rows == [["12"], ["6"]]
+
+
+def test_a_top_n_is_found_beside_filters_on_a_long_mapping(millrace):
+    view = f"CREATE VIEW v AS SELECT {LABEL} AS label, ROW_NUMBER() OVER (ORDER BY id DESC) AS place FROM src;"
+    query = "SELECT label FROM v WHERE label <> 'l1' AND label <> 'l2' AND place = 1"
+    assert millrace.run(numbers(3) + view + query).changes[-1][1] == ["l3"]

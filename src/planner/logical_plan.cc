@@ -17,6 +17,8 @@ namespace {
 
 // How many terms a merge of projections may repeat.
 constexpr size_t kMaxRepeatedTerms = 1000;
+// How many filters in a row may copy from a projection, however long its columns are.
+constexpr size_t kFiltersThatMayCopy = 32;
 // How many terms the copies of a filter in the branches of a union may have.
 constexpr size_t kMaxTermsBelowUnion = 10'000;
 // A longer VALUES list in a union is worth a source of its own, rather than a copy.
@@ -265,13 +267,22 @@ NodeId LogicalPlan::filter(NodeId input, Expression condition, SourceSpan span) 
   // Each view of a stack would otherwise copy into its filter all that those below it compute.
   const std::optional<size_t> copied = merge_projection(input, {&condition, 1}, project->terms_in_filters, span);
   if (!copied) {
-    return plain_filter(input, std::move(condition), span);
+    // Its conjuncts may each read a long column only once.
+    std::vector<Expression> conjuncts = split_conjuncts(condition);
+    if (conjuncts.size() < 2 || conjuncts.size() > kFiltersThatMayCopy) {
+      return plain_filter(input, std::move(condition), span);
+    }
+    for (Expression& conjunct : conjuncts) {
+      input = filter(input, std::move(conjunct), span);
+    }
+    return input;
   }
+  const size_t counted = std::min(*copied, kMaxRepeatedTerms / kFiltersThatMayCopy);
   const NodeId filtered = filter(node.inputs[0], std::move(condition), span);
   for (const Expression& column : project->columns) {
     charge(measure(column).terms - 1, span);
   }
-  return add({.operation = LogicalProject{project->columns, project->terms_in_filters + *copied},
+  return add({.operation = LogicalProject{project->columns, project->terms_in_filters + counted},
               .inputs = {filtered},
               .schema = node.schema,
               .roles = node.roles},
