@@ -265,6 +265,25 @@ def test_a_lost_answer_ends_no_wait_and_takes_no_secret_from_a_job(millrace, kub
     assert "load: succeeded" in waiting.wait().stdout
 
 
+@pytest.mark.parametrize(
+    ("cause", "advice"),
+    [
+        ("getting credentials: exec: executable sso failed with exit code 1", "log in to the cluster"),
+        ("tls: failed to verify certificate: x509: certificate has expired", "check the certificates"),
+    ],
+)
+def test_a_login_that_has_run_out_ends_a_wait(millrace, cause, advice):
+    found = json.dumps({"items": [{"kind": "Job", "spec": {"completions": 1}}]})
+    refusal = f"echo 'Unable to connect to the server: {cause}' >&2; exit 1"
+    script = f"#!/bin/sh\nif [ -e asked ]; then {refusal}; fi\ntouch asked\necho '{found}'\n"
+    kubectl = millrace.write(script, "bin/kubectl")
+    kubectl.chmod(0o755)
+    environment = {"PATH": f"{kubectl.parent}:/usr/bin:/bin"}
+    run = millrace.launch("submit", "status", "load", "--wait", "--to", "kubernetes", env=environment).wait(1)
+    assert "load: starting" in run.stderr
+    assert f"{cause}; {advice}" in run.stderr
+
+
 def test_refusals_say_what_to_change(millrace, kubernetes, space, submit):
     script = millrace.write(STREAM)
     assert "--image" in submit(script, "--volume-claim", "states", status=1).stderr

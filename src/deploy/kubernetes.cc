@@ -27,6 +27,8 @@ constexpr const char* kRecord = "millrace/record";
 constexpr auto kAdvice = std::to_array<Advice>({
     {"logged in", "log in to the cluster, or choose another --context"},
     {"Unauthorized", "log in to the cluster, or choose another --context"},
+    {"getting credentials", "log in to the cluster, or choose another --context"},
+    {"x509: ", "check the certificates in KUBECONFIG, and --context"},
     {" cannot ",
      "this user needs to create, get, list, watch and delete secrets, statefulsets and jobs, and to get and list "
      "pods and pods/log, in this --namespace"},
@@ -47,7 +49,10 @@ bool may_pass(std::string_view reason) {
                                          "Timeout)",
                                          "(TooManyRequests)",
                                          "etcdserver: "};
-  return std::ranges::any_of(kWords, [&](std::string_view words) { return reason.contains(words); });
+  // These too follow "Unable to connect to the server", but only the user can mend them.
+  constexpr std::string_view kLasting[] = {"x509: ", "getting credentials"};
+  const auto is_said = [&](std::string_view words) { return reason.contains(words); };
+  return std::ranges::any_of(kWords, is_said) && std::ranges::none_of(kLasting, is_said);
 }
 
 int index_of(const Json& pod) {
