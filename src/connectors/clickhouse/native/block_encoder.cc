@@ -18,7 +18,7 @@ bool is_array_of_rows(const Type& type) { return type.id() == TypeId::kArray && 
 
 std::string advice(const Type& from, const ColumnType& to) {
   const ColumnType& values = to.kind == TypeKind::kNullable ? to.children[0] : to;
-  if (values.kind == TypeKind::kUnknown) {
+  if (to.has_unknown()) {
     return "Millrace cannot write that type";
   }
   if (from.is_timestamp() && (values.kind == TypeKind::kDate || values.kind == TypeKind::kDate32)) {

@@ -73,6 +73,7 @@ constexpr auto kFamilies = std::to_array<Family>({
 
 constexpr auto kAliases = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"Point", "Tuple(Float64, Float64)"},
+    {"MultiPoint", "Array(Point)"},
     {"Ring", "Array(Point)"},
     {"LineString", "Array(Point)"},
     {"MultiLineString", "Array(LineString)"},
@@ -128,6 +129,8 @@ ColumnType parse(std::string_view text, Scope scope);
 // Also spells the type anew, since its children may be sent under other names than the server's.
 bool read_children(const Arguments& arguments, std::string_view family, Scope scope, ColumnType& type) {
   type.name = absl::StrCat(family, "(");
+  // A server turns plain values into LowCardinality inside arrays and tuples. Inside a Map it does so only since 2026.
+  scope.keep_low_cardinality |= type.kind == kMap || type.kind == kNullable;
   for (std::string_view element : arguments) {
     const std::string field_name = take_field_name(element);
     ColumnType child = parse(element, scope.inner());
@@ -196,6 +199,10 @@ ColumnType parse(std::string_view text, Scope scope) {
 }
 
 }  // namespace
+
+bool ColumnType::has_unknown() const {
+  return kind == kUnknown || std::ranges::any_of(children, &ColumnType::has_unknown);
+}
 
 ColumnType parse_column_type(std::string_view text, bool keep_low_cardinality) {
   return parse(text, {.keep_low_cardinality = keep_low_cardinality});

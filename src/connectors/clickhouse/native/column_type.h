@@ -32,6 +32,9 @@ enum class TypeKind : uint8_t {
   kTuple,
 };
 
+// The day on which a DateTime holds a TIME, as under itinycheng's connector. On day 0, eastern zones would go negative.
+inline constexpr int32_t kDayOfTimes = 1;
+
 struct EnumValue {
   std::string name;
   int32_t number = 0;
@@ -49,10 +52,13 @@ struct ColumnType {
   std::vector<EnumValue> enum_values;
   std::vector<ColumnType> children;
   std::string field_name;  // If this is a named element of a tuple.
+
+  // Whether it is kUnknown, or holds such a type.
+  bool has_unknown() const;
 };
 
 // Reads a type as DESCRIBE spells it. Text that it does not understand gives kUnknown. LowCardinality(T) is read as T
-// unless it is to be kept.
+// unless it is to be kept, or stands inside a Map or a Nullable.
 ColumnType parse_column_type(std::string_view text, bool keep_low_cardinality = false);
 
 }  // namespace millrace::clickhouse

@@ -37,6 +37,14 @@ TEST(ClickHouseType, SpellsWhatIsSent) {
   EXPECT_EQ(parse_column_type("Ring").name, "Array(Tuple(Float64, Float64))");
 }
 
+TEST(ClickHouseType, KeepsLowCardinalityWhereNotEveryServerConverts) {
+  EXPECT_EQ(parse_column_type("Tuple(Array(LowCardinality(String)), Map(LowCardinality(String), Int8))").name,
+            "Tuple(Array(String), Map(LowCardinality(String), Int8))");
+  for (const char* text : {"Map(String, Array(LowCardinality(String)))", "Nullable(Tuple(LowCardinality(String)))"}) {
+    EXPECT_EQ(parse_column_type(text).name, text);
+  }
+}
+
 TEST(ClickHouseType, GivesUnknownForTheRest) {
   for (const char* text : {"", "AggregateFunction(sum, Int8)", "Dynamic", "Array", "Array(Int8", "Map(Int8)",
                            "Decimal(77, 0)", "Decimal(3, 4)", "DateTime64(10)", "Enum8('a)", "FixedString(0)"}) {

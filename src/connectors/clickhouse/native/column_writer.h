@@ -51,7 +51,7 @@ struct DayRange {
 struct TypeTraits {
   DayRange date;    // Also of DateTime.
   DayRange date32;  // Also of DateTime64.
-  // Otherwise a LowCardinality column takes plain values.
+  // Otherwise a LowCardinality column takes plain values, outside a Map and a Nullable.
   bool needs_dictionaries = false;
 
   bool operator==(const TypeTraits&) const = default;

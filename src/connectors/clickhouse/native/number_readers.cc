@@ -245,6 +245,15 @@ ReaderPtr make_from_ticks(Storage from, const Type& to, const TimeZone& zone) {
                                           return in_range && wall == Timestamp{.seconds = out * kSecondsPerDay};
                                         });
   }
+  if (to.id() == TypeId::kTime) {
+    return converting<int64_t, int64_t>(
+        from, [read = ReadTicks(from.scale, to.precision(), zone)](int64_t ticks, int64_t& out) {
+          Timestamp wall;
+          const bool fits = read(ticks, wall) && floor_div(wall.seconds, kSecondsPerDay) == kDayOfTimes;
+          out = fits ? (wall.seconds % kSecondsPerDay * kNanosPerSecond) + wall.nanos : 0;
+          return fits;
+        });
+  }
   from.scale = 0;
   return to.is_integer() ? make_from_integer(from, to) : nullptr;
 }

@@ -83,6 +83,12 @@ ValueWriterPtr make_date_time(const Type& from, const ColumnType& to, const Writ
     case TypeId::kDate:
       return make_fixed_width<int32_t>(
           to, [=](int32_t day, char* out) { return store_wall_clock({.seconds = day * kSecondsPerDay}, out); });
+    case TypeId::kTime:
+      return make_fixed_width<int64_t>(to, [=](int64_t nanos, char* out) {
+        return store_wall_clock(
+            {.seconds = (kDayOfTimes * kSecondsPerDay) + (nanos / kNanosPerSecond), .nanos = nanos % kNanosPerSecond},
+            out);
+      });
     case TypeId::kChar:
     case TypeId::kVarchar:
       return make_fixed_width<std::string_view>(to, [=](std::string_view text, char* out) {
