@@ -13,7 +13,7 @@
 #include "core/format_value.h"
 #include "core/text/suggest.h"
 
-// Every query here is valid from ClickHouse 18 on.
+// A query here is valid from ClickHouse 18 on, unless an answer has shown that the server is newer.
 namespace millrace::clickhouse {
 namespace {
 
@@ -82,14 +82,24 @@ TextRows query_with_window_defaults(Client& client, const std::string& sql, cons
   }
 }
 
+// The server's configuration may give replicated tables defaults of their own.
+void read_replicated_window_defaults(Client& client, Server& server, const std::stop_token& stop) {
+  constexpr std::string_view kSql =
+      "SELECT name, value FROM system.replicated_merge_tree_settings WHERE name LIKE "
+      "'replicated_deduplication_window%'";
+  for (auto& row : client.query_if_allowed(kSql, 2, stop)) {
+    server.settings[row[0]] = std::move(row[1]);
+  }
+}
+
+}  // namespace
+
 bool is_before(std::string_view version, int year, int month) {
   const std::pair<std::string_view, std::string_view> parts = absl::StrSplit(version, '.');
   std::pair<int, int> release;
   return absl::SimpleAtoi(parts.first, &release.first) && absl::SimpleAtoi(parts.second, &release.second) &&
          release < std::pair(year, month);
 }
-
-}  // namespace
 
 std::string Location::describe() const {
   return absl::StrCat("ClickHouse table ", table.shown(), " at ", absl::StrJoin(url.hosts, ","));
@@ -106,6 +116,9 @@ Server read_server(Client& client, const std::vector<std::string>& settings, con
   }
   if (server.version.empty()) {
     throw_failed(absl::StrCat(client.host(), " does not answer as ClickHouse does; check the URL's host and port"));
+  }
+  if (server.settings.contains(kTokenSetting)) {
+    read_replicated_window_defaults(client, server, stop);
   }
   return server;
 }
@@ -156,11 +169,17 @@ TypeTraits type_traits(std::string_view server_version) {
 }
 
 TableColumns read_columns(Client& client, const TableName& name, const std::stop_token& stop) {
+  const std::string sql = "DESCRIBE TABLE " + name.sql();
+  TextRows rows = client.query(sql, 2, stop);
+  if (std::ranges::any_of(rows, [](const auto& row) { return row.size() == 2; })) {
+    rows = client.query(sql + " SETTINGS describe_compact_output = 0", 3, stop);
+  }
   TableColumns columns;
-  for (auto& row : client.query("DESCRIBE TABLE " + name.sql(), 3, stop)) {
+  for (auto& row : rows) {
     columns.push_back({.name = std::move(row[0]),
                        .type = std::move(row[1]),
                        .computed = row[2] == "MATERIALIZED" || row[2] == "ALIAS",
+                       .ephemeral = row[2] == "EPHEMERAL",
                        .default_expression = row.size() > 3 ? row[3] : ""});
   }
   return columns;

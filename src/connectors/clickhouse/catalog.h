@@ -10,6 +10,8 @@
 // What a server says about itself and about a table.
 namespace millrace::clickhouse {
 
+inline constexpr std::string_view kTokenSetting = "insert_deduplication_token";
+
 struct Location {
   Url url;
   TableName table;
@@ -28,7 +30,8 @@ struct Server {
 struct TableColumn {
   std::string name;
   std::string type;
-  bool computed = false;  // MATERIALIZED or ALIAS: it cannot be given a value.
+  bool computed = false;   // MATERIALIZED or ALIAS: it cannot be given a value.
+  bool ephemeral = false;  // It takes a value, which is not stored.
   std::string default_expression;
 
   bool operator==(const TableColumn&) const = default;
@@ -51,6 +54,7 @@ void reject_unknown_settings(Client& client, const Url& url, const Server& serve
 // an error. `server` was asked for strict_setting_names().
 void make_strict(const Server& server, Settings& settings);
 std::vector<std::string> strict_setting_names();
+bool is_before(std::string_view version, int year, int month);
 TypeTraits type_traits(std::string_view server_version);
 
 // Throws a Refusal with Cause::kNoTable if there is no such table.

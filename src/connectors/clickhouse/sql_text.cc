@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 #include <algorithm>
 
@@ -137,7 +138,11 @@ Mentions find_mentions(std::string_view expression) {
 
 TextRows parse_tab_separated(std::string_view text) {
   TextRows rows;
-  for (const std::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
+  for (std::string_view line : absl::StrSplit(text, '\n')) {
+    absl::ConsumeSuffix(&line, "\r");
+    if (line.empty()) {
+      break;
+    }
     auto& row = rows.emplace_back();
     for (const std::string_view field : absl::StrSplit(line, '\t')) {
       row.push_back(unescape_field(field));

@@ -29,6 +29,7 @@ struct Mentions {
 Mentions find_mentions(std::string_view expression);
 
 using TextRows = std::vector<std::vector<std::string>>;
+// The rows end at an empty line. The user's profile may ask for extremes, which follow it, and for CRLF.
 TextRows parse_tab_separated(std::string_view text);
 
 struct TableName {

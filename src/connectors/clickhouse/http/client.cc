@@ -44,6 +44,14 @@ TextRows Client::query(std::string_view sql, size_t columns, const std::stop_tok
   throw_outage(absl::StrJoin(failures, "; "));
 }
 
+TextRows Client::query_if_allowed(std::string_view sql, size_t columns, const std::stop_token& stop) {
+  try {
+    return query(sql, columns, stop);
+  } catch (const Refusal&) {
+    return {};
+  }
+}
+
 TextRows Client::query_current_host(std::string_view sql, size_t columns, const std::stop_token& stop) {
   const std::string body = absl::StrCat(sql, " FORMAT TabSeparated");
   Reply reply;

@@ -22,6 +22,8 @@ class Client {
 
   // Runs a statement that changes nothing and gives at least `columns` columns, on the first host that is up.
   TextRows query(std::string_view sql, size_t columns, const std::stop_token& stop);
+  // The same, but no rows if the server will not run it, as when the user lacks a grant.
+  TextRows query_if_allowed(std::string_view sql, size_t columns, const std::stop_token& stop);
   // Sends an INSERT once, to the current host, and returns when the rows are stored.
   void insert(Settings parameters, std::string_view body, const std::stop_token& stop);
 

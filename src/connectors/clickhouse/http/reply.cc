@@ -62,6 +62,10 @@ Cause classify_exception(int code, std::string_view text) {
   if (std::ranges::contains(kBadRowCodes, code)) {
     return Cause::kBadRow;
   }
+  // These come under the code of whichever call met them.
+  if (text.contains("No space left on device") || text.contains("Too many open files")) {
+    return Cause::kOutage;
+  }
   if (std::ranges::contains(kNoTableCodes, code)) {
     return Cause::kNoTable;
   }
@@ -130,7 +134,7 @@ std::optional<Reply> find_late_error(std::string_view tail) {
     return std::nullopt;
   }
   tail.remove_prefix(label);
-  Reply reply{.status = 200, .body = std::string(tail.substr(0, tail.find("\r\n__exception__")))};
+  Reply reply{.status = 200, .body = std::string(tail.substr(0, tail.find(absl::StrCat("\r\n", kLateErrorMark))))};
   return exception_code(reply) ? std::optional(std::move(reply)) : std::nullopt;
 }
 

@@ -18,6 +18,9 @@ struct Reply {
   bool is_success() const { return status == 200 && !exception_code; }
 };
 
+// Newer servers put this before a late error, and then break the connection.
+inline constexpr std::string_view kLateErrorMark = "__exception__";
+
 // The error that a server has appended to a body of which `tail` is the end, after it had sent status 200.
 std::optional<Reply> find_late_error(std::string_view tail);
 

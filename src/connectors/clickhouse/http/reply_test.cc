@@ -36,6 +36,11 @@ TEST(ClickHouseReply, TellsApartWhatSharesACode) {
   EXPECT_EQ(of_exception(252, "Too many partitions for single INSERT block"), Cause::kTooManyPartitions);
   EXPECT_EQ(of_exception(164, "Cannot execute query in readonly mode"), Cause::kOther);
   EXPECT_EQ(of_exception(164, "Replica is not active right now"), Cause::kOutage);
+  EXPECT_EQ(of_exception(76, "Cannot open file a.bin, errno: 28, strerror: No space left on device"), Cause::kOutage);
+  EXPECT_EQ(of_exception(76, "Cannot open file a.bin, errno: 24, strerror: Too many open files"), Cause::kOutage);
+  EXPECT_EQ(of_exception(1001, "filesystem error: in create_directories: No space left on device"), Cause::kOutage);
+  EXPECT_EQ(of_exception(76, "Cannot open file a.bin, errno: 13, strerror: Permission denied"), Cause::kOther);
+  EXPECT_EQ(of_exception(469, "Column values: s = 'No space left on device'"), Cause::kBadRow);
 }
 
 TEST(ClickHouseReply, NamesOnlyTheLimitsOfTheQueryItself) {

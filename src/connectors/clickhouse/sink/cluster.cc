@@ -9,18 +9,9 @@
 namespace millrace::clickhouse {
 namespace {
 
-// No rows if the user lacks a grant.
-TextRows query_if_allowed(Client& client, std::string_view sql, size_t columns, const std::stop_token& stop) {
-  try {
-    return client.query(sql, columns, stop);
-  } catch (const Refusal&) {
-    return {};
-  }
-}
-
 std::string expand_macros(Client& client, std::string name, const std::stop_token& stop) {
   if (name.contains('{')) {
-    for (const auto& row : query_if_allowed(client, "SELECT macro, substitution FROM system.macros", 2, stop)) {
+    for (const auto& row : client.query_if_allowed("SELECT macro, substitution FROM system.macros", 2, stop)) {
       absl::StrReplaceAll({{absl::StrCat("{", row[0], "}"), row[1]}}, &name);
     }
   }
@@ -32,7 +23,7 @@ std::vector<uint32_t> read_weights(Client& client, const std::string& cluster, c
       absl::StrCat("SELECT shard_weight FROM system.clusters WHERE cluster = ", quote_literal(cluster),
                    " AND replica_num = 1 ORDER BY shard_num");
   std::vector<uint32_t> weights;
-  for (const auto& row : query_if_allowed(client, sql, 1, stop)) {
+  for (const auto& row : client.query_if_allowed(sql, 1, stop)) {
     if (!absl::SimpleAtoi(row[0], &weights.emplace_back())) {
       return {};
     }
@@ -67,7 +58,8 @@ std::optional<Cluster> parse_distributed(const Table& table) {
   arguments.resize(4);
   return Cluster{.name = unquoted(arguments[0]),
                  .shard_table = {.database = unquoted(arguments[1]), .table = unquoted(arguments[2])},
-                 .sharding_key = std::string(arguments[3])};
+                 .sharding_key = std::string(arguments[3]),
+                 .has_views = table.has_views};
 }
 
 std::optional<Cluster> read_cluster(Client& client, const Table& table, const std::stop_token& stop) {

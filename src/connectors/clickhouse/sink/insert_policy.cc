@@ -37,6 +37,8 @@ constexpr auto kFixedSettings = std::to_array<FixedSetting>({
     {"input_format_native_allow_types_conversion", "0"},
     {"input_format_null_as_default", "0"},
     {"input_format_skip_unknown_fields", "0"},
+    // A block gives its types as text.
+    {"input_format_native_decode_types_in_binary_format", "0"},
     // A refused insert has stored nothing, as it is not cut into several blocks.
     {"throw_on_max_partitions_per_insert_block", "1"},
     {"use_strict_insert_block_limits", "0"},
@@ -170,7 +172,7 @@ Table weakest_table(const Server& server, const Cluster& cluster) {
   Table weakest = std::ranges::min(cluster.tables, {}, [&](const Table& table) {
     return is_merge_tree(table) ? table_setting(server, table, window_setting(table)) : -1;
   });
-  weakest.has_views = std::ranges::any_of(cluster.tables, &Table::has_views);
+  weakest.has_views = cluster.has_views || std::ranges::any_of(cluster.tables, &Table::has_views);
   std::set<std::string_view> creations;
   for (const Table& table : cluster.tables) {
     creations.insert(table.creation);

@@ -10,7 +10,6 @@
 
 namespace millrace::clickhouse {
 
-inline constexpr std::string_view kTokenSetting = "insert_deduplication_token";
 inline constexpr std::string_view kShardSetting = "insert_shard_id";
 
 // What becomes of updates and deletes.

@@ -61,6 +61,18 @@ TEST(ClickHousePolicy, RowsThatGoOnAreNeverSplit) {
   }
 }
 
+TEST(ClickHousePolicy, AViewOfTheDistributedTableCountsLikeOneOfItsShards) {
+  for (const bool has_views : {false, true}) {
+    Cluster cluster =
+        parse_distributed(
+            {.engine = "Distributed", .definition = "Distributed('c', 'db', 't')", .has_views = has_views})
+            .value_or(Cluster());
+    cluster.weights = {1};
+    cluster.tables = {{.engine = "MergeTree"}};
+    EXPECT_EQ(choose_policy({}, {}, cluster, {}).refuses_whole, !has_views);
+  }
+}
+
 TEST(ClickHousePolicy, AServerWithoutTokensMustNotCompareContents) {
   const Server server{.version = "21.3",
                       .settings = {{"insert_deduplicate", "1"}, {"replicated_deduplication_window", "100"}}};
