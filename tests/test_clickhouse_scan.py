@@ -51,6 +51,7 @@ COMMON = [
     ("DateTime", "'2021-05-21 10:05:10'", "TIMESTAMP_LTZ(0)", "2021-05-21 18:05:10"),
     ("DateTime", "'2021-05-21 16:00:00'", "DATE", "2021-05-22"),
     ("DateTime", "'1970-01-02 00:00:00'", "BIGINT", "86400"),
+    ("DateTime", "'1970-01-01 23:09:01'", "TIME", "07:09:01"),
     ("LowCardinality(String)", "'x'", "STRING", "x"),
     ("LowCardinality(String)", "'4'", "INT", "4"),
     ("LowCardinality(Nullable(String))", "NULL", "STRING", None),
@@ -148,6 +149,7 @@ def test_every_type_is_read(millrace, server, table):
         ("LowCardinality(String)", "'é'", r"'\xC3'", "STRING", "is not UTF-8"),
         ("Array(Int16)", "[1, 2]", "[1, 300]", "ARRAY<TINYINT>", "300 does not fit TINYINT"),
         ("Time", "'01:00:00'", "'25:00:00'", "TIME", "does not fit TIME"),
+        ("DateTime", "86400", "172800", "TIME", "does not fit TIME"),
     ],
 )
 def test_a_value_that_does_not_fit_is_a_row_error(
@@ -167,12 +169,14 @@ def test_a_value_that_does_not_fit_is_a_row_error(
         ("{}", "idd INT", {}, "has no column 'idd'; did you mean 'id'?"),
         ("{}", "id DATE", {}, "column 'id' is DATE in the job but Int32"),
         ("{}", "v STRING", {}, "Millrace cannot read that type"),
+        ("{}", "vs ARRAY<STRING>", {}, "Millrace cannot read that type"),
+        ("{}", "e INT", {}, "is EPHEMERAL"),
         ("{}", "id INT", {"column": "id) OR (1", "num": 2, "lower-bound": 0, "upper-bound": 9}, "has no column"),
         ("{}", "id INT", {"column": "v", "num": 2, "lower-bound": 0, "upper-bound": 9}, "must name a numeric column"),
     ],
 )
 def test_check_explains_a_table_that_cannot_be_read(millrace, clickhouse, table, name, columns, options, message):
-    clickhouse.create(table, "id Int32, v Dynamic")
+    clickhouse.create(table, "id Int32, v Dynamic, vs Array(Dynamic), e Int32 EPHEMERAL")
     options = {f"scan.partition.{key}": value for key, value in options.items()}
     run = millrace.check(source(clickhouse, name.format(table), columns, options) + ALL, status=1)
     assert message in run.stdout + run.stderr
@@ -262,6 +266,12 @@ def test_settings_that_would_cut_the_table_are_overridden(millrace, server, tabl
     assert "Code: 396" in millrace.run(source(server, table, "id INT", {"url": url}) + ALL, status=1).stderr
 
 
+def test_a_distributed_table_is_not_left_to_skip_shards(millrace, clickhouse, proxy, table):
+    clickhouse.create(table, "id Int32")
+    assert millrace.run(source(proxy, table, "id INT") + ALL).rows == []
+    assert " SETTINGS skip_unavailable_shards = 0 " in scans(proxy)[0]
+
+
 def test_a_scan_that_always_takes_too_long_stops_the_job(millrace, clickhouse, table):
     clickhouse.sql(f"CREATE VIEW {table} AS SELECT sum(number + sleep(0.05)) AS id FROM system.numbers")
     url = f"jdbc:ch://{clickhouse.address}?max_execution_time=0.2"
@@ -331,6 +341,33 @@ def test_an_error_after_the_first_rows_fails_the_scan(millrace, debian_clickhous
     stderr = millrace.run(source(debian_clickhouse, table, "id BIGINT") + sink + ddl.COPY, status=1).stderr
     assert "Code: 395" in stderr
     assert re.search(r"failed after .* read \d{3},\d{3}|failed after .* \d{3},\d{3} rows", stderr)
+
+
+@pytest.mark.parametrize("mark", [b"__exception__\r\n", b"\r\n__exception__\r\ntag\r\n"])
+def test_a_late_error_is_not_taken_for_the_start_of_a_block(millrace, clickhouse, proxy, table, mark):
+    names = [f"c{number}" for number in range(mark[0])]
+    clickhouse.create(table, ", ".join(f"{name} Int8" for name in names), "Memory")
+    clickhouse.sql(f"INSERT INTO {table} (c0) VALUES (1)")
+
+    def fail_late(request):
+        body = proxy.forward(request).body + mark + b"Code: 395. DB::Exception: refused\n"
+        return Reply(200, b"%x\r\n%b\r\n" % (len(body), body), {"Transfer-Encoding": "chunked", "Connection": "close"})
+
+    proxy.intercept(fail_late, when=is_scan)
+    script = source(proxy, table, ", ".join(f"{name} INT" for name in names)) + ALL
+    assert "answered: Code: 395" in millrace.run(script, status=1).stderr
+
+
+def test_wide_rows_come_in_small_blocks(millrace, clickhouse, proxy, table):
+    clickhouse.create(table, "id Int32, s String", "MergeTree ORDER BY intDiv(id, 100)")  # Its rows all tie.
+    clickhouse.sql(f"INSERT INTO {table} SELECT number, repeat('x', 1000000) FROM numbers(40)")
+    tables = source(proxy, table, "id INT, s STRING")
+    lengths = "SELECT id, CHAR_LENGTH(s) FROM src;"
+    whole = source(proxy, table, "id INT, s STRING", {"url": f"jdbc:ch://{proxy.address}?max_block_size=19"})
+    for script in (tables + lengths, whole + lengths):
+        assert millrace.run(script).rows == [[str(number), "1000000"] for number in range(40)]
+    millrace.run(tables + "SELECT id FROM src;")
+    assert [request.params["max_block_size"] for request in proxy.requests if is_scan(request)] == ["8", "19", "8192"]
 
 
 def test_a_restart_goes_on_at_the_row_that_stopped_the_job(millrace, server, table, unique):

@@ -1,11 +1,13 @@
 """URLs, logins, TLS and compression, mostly against the real server."""
 
+import dataclasses
 import random
 
 import pytest
 
 from lab import ddl
-from lab.proxy import FaultProxy
+from lab.handler import Reply
+from lab.proxy import FaultProxy, any_request
 
 ONE_ROW = "INSERT INTO sink VALUES (1);"
 
@@ -92,6 +94,39 @@ def test_no_grant_on_the_servers_table_settings_is_needed(millrace, clickhouse, 
     millrace.run(ddl.clickhouse_sink(proxy, table, "id INT", {"sink.delivery-guarantee": "exactly-once"}) + ONE_ROW)
     assert fault.requests
     assert clickhouse.count(table) == 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "describe_compact_output",
+        "extremes",
+        "input_format_native_decode_types_in_binary_format",
+        "output_format_json_quote_64bit_integers",
+        "output_format_tsv_crlf_end_of_line",
+    ],
+)
+def test_the_users_profile_does_not_change_what_is_written_or_read(millrace, clickhouse, proxy, table, setting):
+    def with_profile(request):
+        return proxy.forward(dataclasses.replace(request, target=request.target.replace("?", f"?{setting}=1&", 1)))
+
+    clickhouse.create(table, "id Int32, j JSON", settings="non_replicated_deduplication_window = 10")
+    proxy.intercept(with_profile, None, any_request)
+    tables = ddl.clickhouse_sink(proxy, table, "id INT, j STRING", {"sink.delivery-guarantee": "exactly-once"})
+    millrace.run(tables + """INSERT INTO sink VALUES (1, '{"a":1}');""")
+    assert millrace.run(tables + "SELECT * FROM sink;").rows == [["1", '{"a":1}']]
+
+
+def test_replicated_tables_may_have_a_default_window_of_their_own(millrace, clickhouse, proxy, table):
+    def answer(part, row):
+        proxy.intercept(lambda _: Reply(200, row), None, lambda request: part in request.body)
+
+    clickhouse.create(table, "id Int32")
+    answer(b"system.tables", b"ReplicatedMergeTree\tReplicatedMergeTree('/t', 'r') ORDER BY id\t\t0\tid\t\n")
+    script = ddl.clickhouse_sink(proxy, table, "id INT") + ONE_ROW
+    assert "drops a repeated insert" in millrace.check(script).stdout
+    answer(b"system.replicated_merge_tree_settings", b"replicated_deduplication_window\t0\n")
+    assert "does not deduplicate" in millrace.check(script).stdout
 
 
 @pytest.mark.parametrize("server", ["clickhouse", "debian_clickhouse"])

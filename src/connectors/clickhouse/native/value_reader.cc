@@ -53,7 +53,9 @@ class StringReader final : public ColumnReader {
     while (out.size() < rows) {
       read_short_ones(in, rows, out);
       if (out.size() < rows) {
-        out.append_bytes(in.take_string());
+        const std::string_view text = in.take_string();
+        reserve_for_large_text(out.data().size() + text.size(), out.size() + 1, rows, out.data());
+        out.append_bytes(text);
       }
     }
     if (out.type().is_text()) {
@@ -62,6 +64,15 @@ class StringReader final : public ColumnReader {
   }
 
  private:
+  // Growing step by step would leave twice a large column's size behind in the allocator. Unused room costs no memory.
+  static void reserve_for_large_text(size_t bytes, size_t rows_so_far, size_t rows, Bytes& data) {
+    constexpr size_t kLargeBytes = size_t{1} << 20;
+    constexpr size_t kMostBytes = size_t{256} << 20;
+    if (data.size() < kLargeBytes && bytes >= kLargeBytes) {
+      data.reserve(std::min(bytes / rows_so_far * rows * 5 / 4, kMostBytes));
+    }
+  }
+
   // Takes strings for as long as their length is one byte and they have arrived.
   static void read_short_ones(NativeInput& in, size_t rows, Column& out) {
     constexpr size_t kStretchBytes = size_t{32} << 10;

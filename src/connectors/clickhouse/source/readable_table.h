@@ -17,6 +17,8 @@ class ReadableTable {
   ReadableTable(Client& client, const Location& location, const TimeZone& zone, const std::stop_token& stop);
 
   void read_columns_again(Client& client, const std::stop_token& stop);
+  // Asks for fewer rows per block if the table's first rows are wide.
+  void fit_blocks_to(const std::vector<std::string>& selected, Client& client, const std::stop_token& stop);
 
   const TableName& name() const { return name_; }
   const WriterContext& context() const { return context_; }
@@ -25,9 +27,11 @@ class ReadableTable {
   // What to select for each field. Throws if the table has no such column, or one that cannot be read as that type.
   std::vector<std::string> expressions(const Schema& fields) const;
   Comparand comparand(const Field& field) const;
-  // Throws, with a suggestion, if there is no such column.
+  // Throws if the table stores no such column.
   ColumnType type_of(const std::string& column) const;
 
+  // Adds what must stand at the end of each query.
+  std::string complete(std::string_view select) const;
   // The settings to send with a query.
   Settings settings_for(std::string_view sql) const;
   size_t max_query_bytes() const { return limit("max_query_size"); }
@@ -42,8 +46,9 @@ class ReadableTable {
   TableName name_;
   Server server_;
   Settings settings_;
+  bool sizes_blocks_ = false;  // Unless the URL does, or the user may not.
   WriterContext context_;
-  std::unordered_map<std::string, std::string> types_;
+  std::unordered_map<std::string, TableColumn> columns_;
 };
 
 }  // namespace millrace::clickhouse

@@ -125,14 +125,21 @@ ScanQuery::ScanQuery(ReadableTable table, const SourceSpec& spec)
   first_key_ = schema_.size();
 }
 
-void ScanQuery::find_key(Client& client, const TableSpec& declared, const std::stop_token& stop) {
-  add_keys(client, key_expressions(read_table(client, table_.name(), stop).sorting_key), stop);
+void ScanQuery::find_key(Client& client, const Table& stored, const TableSpec& declared, const std::stop_token& stop) {
+  add_keys(client, key_expressions(stored.sorting_key), stop);
   if (keys_.empty()) {
     std::vector<std::string> names;
     for (const size_t column : declared.primary_key) {
       names.push_back(quote_name(declared.columns[column].name));
     }
     add_keys(client, names, stop);
+  }
+}
+
+// A view may do all its work for the first rows, and some engines give each row only once.
+void ScanQuery::size_blocks(Client& client, const Table& stored, const std::stop_token& stop) {
+  if (stored.engine.ends_with("MergeTree") || stored.engine == "Distributed") {
+    table_.fit_blocks_to(selected_, client, stop);
   }
 }
 

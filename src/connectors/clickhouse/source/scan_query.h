@@ -32,7 +32,8 @@ class ScanQuery {
   ScanQuery(ReadableTable table, const SourceSpec& spec);
 
   // Orders the rows by the table's sorting key, or else by the declared primary key, if either will do.
-  void find_key(Client& client, const TableSpec& declared, const std::stop_token& stop);
+  void find_key(Client& client, const Table& stored, const TableSpec& declared, const std::stop_token& stop);
+  void size_blocks(Client& client, const Table& stored, const std::stop_token& stop);
 
   const ReadableTable& table() const { return table_; }
   // The wanted columns, then others.

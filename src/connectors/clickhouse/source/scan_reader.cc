@@ -17,6 +17,8 @@ namespace millrace::clickhouse {
 namespace {
 
 constexpr int64_t kWaitMillis = 100;
+// The next block is not read while a larger one is in use.
+constexpr size_t kLargeBlockBytes = size_t{16} << 20;
 
 // A block, or the end of a split.
 struct Piece {
@@ -65,7 +67,7 @@ class SplitStream {
   void read(Piece& piece, const std::stop_token& stop) {
     if (!std::exchange(asking_, true)) {
       const std::string sql = query_.sql(range_, position_);
-      stream_.start(sql, query_.table().settings_for(sql), silence_timeout_millis_);
+      stream_.start(query_.table().complete(sql), query_.table().settings_for(sql), silence_timeout_millis_);
       repeats_ = position_.ties;
     }
     piece.ends_split = !stream_.next(piece.block, stop);
@@ -171,6 +173,10 @@ class ScanReader final : public SourceReader {
  private:
   bool take_next_piece() {
     std::unique_lock lock(mutex_);
+    if (std::exchange(holds_large_block_, false)) {
+      current_.block = Block(query_.schema());
+      taken_over_.notify_all();
+    }
     given_over_.wait_for(lock, kWaitMillis, [&] { return has_ready_ || failure_; });
     if (!has_ready_) {
       if (failure_) {
@@ -180,6 +186,7 @@ class ScanReader final : public SourceReader {
     }
     std::swap(current_, ready_);
     has_ready_ = false;
+    holds_large_block_ = current_.block.byte_size() > kLargeBlockBytes;
     taken_over_.notify_all();
     const std::string& range = splits_[current_.split].range;
     labels_ = std::make_shared<const SplitLabels>(SplitLabels{
@@ -210,7 +217,7 @@ class ScanReader final : public SourceReader {
       std::unique_lock lock(mutex_);
       has_ready_ = true;
       given_over_.notify_all();
-      if (!taken_over_.wait(lock, stop, [&] { return !has_ready_; })) {
+      if (!taken_over_.wait(lock, stop, [&] { return !has_ready_ && !holds_large_block_; })) {
         return false;
       }
     }
@@ -227,6 +234,7 @@ class ScanReader final : public SourceReader {
   std::condition_variable_any taken_over_;
   Piece ready_;  // The thread's, except while has_ready_.
   bool has_ready_ = false;
+  bool holds_large_block_ = false;  // In current_.
   std::exception_ptr failure_;
 
   Piece current_;

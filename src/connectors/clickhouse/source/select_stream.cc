@@ -28,11 +28,16 @@ Block::Block(const Schema& schema) {
   }
 }
 
-void Block::copy_to(Batch& out, size_t first, int64_t offset) const {
-  size_t bytes = 1;
+size_t Block::byte_size() const {
+  size_t bytes = 0;
   for (const Column& column : columns) {
     bytes += column.byte_size();
   }
+  return bytes;
+}
+
+void Block::copy_to(Batch& out, size_t first, int64_t offset) const {
+  const size_t bytes = byte_size() + 1;
   const size_t count = std::min(rows - first, std::clamp<size_t>(kBatchBytes * rows / bytes, 1, kBatchRecords));
   for (size_t column = 0; column < out.columns.size(); ++column) {
     out.columns[column]->append_range(columns[column], first, count);
@@ -119,10 +124,20 @@ bool SelectStream::next(Block& block, const std::stop_token& stop) {
     }
     return false;
   } catch (const BrokenReply& broken) {
-    if (const std::optional<Reply> late = find_late_error(input_.tail())) {
-      throw_refusal(*late, client_.host());
-    }
+    throw_if_error_came_late();
     throw Error(broken.kind(), absl::StrCat("ClickHouse at ", client_.host(), ": ", broken.what()));
+  } catch (const TransportError& error) {
+    // The mark's first byte can pass for a block's number of columns, and the error for the start of that block.
+    if (error.reason() == TransportError::Reason::kBroken && input_.tail().contains(kLateErrorMark)) {
+      throw_if_error_came_late();
+    }
+    throw;
+  }
+}
+
+void SelectStream::throw_if_error_came_late() {
+  if (const std::optional<Reply> late = find_late_error(input_.tail())) {
+    throw_refusal(*late, client_.host());
   }
 }
 

@@ -24,6 +24,8 @@ struct Block {
 
   explicit Block(const Schema& schema);
 
+  size_t byte_size() const;
+
   // Appends a batch's worth of rows, from `first` on and of the first columns, to the empty `out`. The rows' offsets
   // count on from `offset`.
   void copy_to(Batch& out, size_t first, int64_t offset) const;
@@ -63,6 +65,7 @@ class SelectStream {
 
  private:
   void throw_if_refused();
+  void throw_if_error_came_late();
 
   Client& client_;
   BlockDecoder decoder_;

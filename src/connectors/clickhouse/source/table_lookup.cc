@@ -147,7 +147,8 @@ class KeyReader final : public LookupReader {
   void ask_next() {
     asking_ = !queries_.empty();
     if (asking_) {
-      stream_.start(queries_.front(), table_->settings_for(queries_.front()), client_.query_timeout_millis());
+      stream_.start(table_->complete(queries_.front()), table_->settings_for(queries_.front()),
+                    client_.query_timeout_millis());
       queries_.pop_front();
     }
   }

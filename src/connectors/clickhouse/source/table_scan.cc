@@ -80,7 +80,9 @@ class TableScan final : public ScanSource {
     }
     ScanQuery query(std::move(table), spec_);
     if (resumable) {
-      query.find_key(client, spec_.table, stop);
+      const Table stored = read_table(client, location_.table, stop);
+      query.find_key(client, stored, spec_.table, stop);
+      query.size_blocks(client, stored, stop);
     }
     return query;
   }
