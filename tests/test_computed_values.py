@@ -140,6 +140,8 @@ LABEL = "CASE id " + " ".join(f"WHEN {code} THEN 'l{code}'" for code in range(60
         "SELECT share FROM (SELECT * FROM v WHERE label IS NOT NULL) WHERE rest > 0",
         "SELECT share FROM (SELECT share, rest FROM v WHERE label IS NOT NULL) WHERE rest > 0",
         "SELECT share FROM v WHERE label IS NOT NULL AND label <> 'l1'",
+        "SELECT share FROM v WHERE label = 'l2' OR label = 'l3'",
+        "SELECT share FROM (SELECT * FROM v WHERE NULLIF(label, '') IS NOT NULL) WHERE rest > 0",
     ],
 )
 def test_a_filter_on_a_long_mapping_still_guards_the_other_columns(millrace, query):

@@ -19,6 +19,8 @@ namespace {
 constexpr size_t kMaxRepeatedTerms = 1000;
 // How many filters in a row may copy from a projection, however long its columns are.
 constexpr size_t kFiltersThatMayCopy = 32;
+// How often a filter may repeat the columns that it reads, however long they are.
+constexpr size_t kRepeatsInFilter = 16;
 // How many terms the copies of a filter in the branches of a union may have.
 constexpr size_t kMaxTermsBelowUnion = 10'000;
 // A longer VALUES list in a union is worth a source of its own, rather than a copy.
@@ -36,6 +38,43 @@ Extent measure(const Expression& expression) {
     extent.depth = std::max(extent.depth, depth);
   });
   return extent;
+}
+
+// What it takes to spell out a projection's columns where others read them.
+struct MergeCost {
+  size_t copied = 0;
+  size_t repeated = 0;  // The part of that which is not a column's first use.
+};
+
+// Nothing if that would repeat a random value or nest too deeply.
+std::optional<MergeCost> cost_of_merge(const LogicalProject& below, std::span<const Expression> expressions) {
+  std::map<size_t, Extent> used;
+  MergeCost cost;
+  bool mergeable = true;
+  for (const Expression& expression : expressions) {
+    for_each_term(expression, [&](const Expression& term, size_t depth) {
+      if (term.kind != Expression::Kind::kColumn) {
+        return;
+      }
+      const auto [entry, is_first_use] = used.try_emplace(term.column);
+      if (is_first_use) {
+        entry->second = measure(below.columns[term.column]);
+        mergeable &= is_deterministic(below.columns[term.column]);
+      } else {
+        cost.repeated += entry->second.terms - 1;
+      }
+      cost.copied += entry->second.terms - 1;
+      mergeable &= depth + entry->second.depth <= kMaxExpressionDepth;
+    });
+  }
+  return mergeable ? std::optional(cost) : std::nullopt;
+}
+
+// A filter may cost more than a projection, since rows can fail if it stays above. But it must not grow with the square
+// of a stack's height, nor double with each view.
+bool filter_may_pass(const LogicalProject& project, const MergeCost& cost) {
+  const size_t allowance = kMaxRepeatedTerms + (kRepeatsInFilter * (cost.copied - cost.repeated));
+  return cost.copied == 0 || (project.terms_in_filters <= kMaxRepeatedTerms && cost.repeated <= allowance);
 }
 
 // Two calls of a window function may divide time alike.
@@ -144,36 +183,14 @@ NodeId LogicalPlan::add(LogicalNode node, SourceSpan span) {
 std::optional<size_t> LogicalPlan::merge_projection(NodeId input, std::span<Expression> expressions, size_t repeated,
                                                     SourceSpan span) {
   const auto* below = std::get_if<LogicalProject>(&(*this)[input].operation);
-  if (below == nullptr) {
+  const std::optional<MergeCost> cost = below != nullptr ? cost_of_merge(*below, expressions) : std::nullopt;
+  if (!cost || repeated + cost->repeated > kMaxRepeatedTerms) {
     return std::nullopt;
   }
-  std::map<size_t, Extent> used;
-  size_t copied = 0;
-  bool mergeable = true;
-  for (const Expression& expression : expressions) {
-    for_each_term(expression, [&](const Expression& term, size_t depth) {
-      if (term.kind != Expression::Kind::kColumn) {
-        return;
-      }
-      const auto [entry, is_first_use] = used.try_emplace(term.column);
-      if (is_first_use) {
-        entry->second = measure(below->columns[term.column]);
-        mergeable &= is_deterministic(below->columns[term.column]);
-      } else {
-        repeated += entry->second.terms - 1;
-      }
-      copied += entry->second.terms - 1;
-      mergeable &= depth + entry->second.depth <= kMaxExpressionDepth;
-    });
-  }
-  if (!mergeable || (copied > 0 && repeated > kMaxRepeatedTerms)) {
-    return std::nullopt;
-  }
-  charge(copied, span);
   for (Expression& expression : expressions) {
-    for_each_column(expression, [&](Expression& column) { column = below->columns[column.column]; });
+    fill_in(expression, 0, below->columns, span);
   }
-  return copied;
+  return cost->copied;
 }
 
 void LogicalPlan::fill_in(Expression& expression, size_t first, std::span<const Expression> values, SourceSpan span) {
@@ -264,20 +281,12 @@ NodeId LogicalPlan::filter(NodeId input, Expression condition, SourceSpan span) 
       return plain_filter(filter(input, conjunction(std::move(early)), span), conjunction(std::move(late)), span);
     }
   }
-  // Each view of a stack would otherwise copy into its filter all that those below it compute.
-  const std::optional<size_t> copied = merge_projection(input, {&condition, 1}, project->terms_in_filters, span);
-  if (!copied) {
-    // Its conjuncts may each read a long column only once.
-    std::vector<Expression> conjuncts = split_conjuncts(condition);
-    if (conjuncts.size() < 2 || conjuncts.size() > kFiltersThatMayCopy) {
-      return plain_filter(input, std::move(condition), span);
-    }
-    for (Expression& conjunct : conjuncts) {
-      input = filter(input, std::move(conjunct), span);
-    }
-    return input;
+  const std::optional<MergeCost> cost = cost_of_merge(*project, {&condition, 1});
+  if (!cost || !filter_may_pass(*project, *cost)) {
+    return plain_filter(input, std::move(condition), span);
   }
-  const size_t counted = std::min(*copied, kMaxRepeatedTerms / kFiltersThatMayCopy);
+  fill_in(condition, 0, project->columns, span);
+  const size_t counted = std::min(cost->copied, kMaxRepeatedTerms / kFiltersThatMayCopy);
   const NodeId filtered = filter(node.inputs[0], std::move(condition), span);
   for (const Expression& column : project->columns) {
     charge(measure(column).terms - 1, span);
