@@ -1,5 +1,6 @@
 """Distributed tables, and updates and deletes for the engines that merge them."""
 
+import dataclasses
 import re
 
 import pytest
@@ -128,11 +129,26 @@ def test_a_real_sharding_key_is_left_to_the_server(millrace, front, table):
         ("rand()", {b"system.clusters"}, "SELECT on system.clusters"),
     ],
 )
-def test_no_token_goes_where_it_could_lose_rows(millrace, front, table, key, denied, reason):
+def test_a_token_is_not_used_twice_where_that_could_lose_rows(millrace, front, table, key, denied, reason):
     front.create(table, "id Int32, seen DateTime DEFAULT now()", PLAIN, WINDOW, key)
     front.denied = denied
+    front.refuse()
     assert re.search(f"at least once.*{reason}", millrace.run(one_row(front, table)).stderr)
-    assert TOKEN not in front.inserts[0].params
+    first, again = (insert.params[TOKEN] for insert in front.inserts)
+    assert first != again
+
+
+def test_equal_rows_are_kept_by_shards_that_always_deduplicate(millrace, front, table):
+    def without_the_switch(request):
+        target = re.sub(r"(insert_deduplicate=0|deduplicate_insert=disable)&", "", request.target)
+        return front.forward(dataclasses.replace(request, target=target))
+
+    front.create(table, "id Int32", PLAIN, WINDOW, "intHash32(rand())")
+    front.weights = [1, 0]
+    front.intercept(without_the_switch, times=None)
+    for _ in range(3):
+        assert "at least once" in millrace.run(one_row(front, table), "--fresh").stderr
+    assert front.shards[0].count(table) == 3
 
 
 def test_the_weakest_shard_decides_the_guarantee(millrace, front, table):
@@ -145,9 +161,12 @@ def test_the_weakest_shard_decides_the_guarantee(millrace, front, table):
     assert "not known whether the shards' table" in millrace.check(one_row(front, table)).stdout
 
 
-def test_a_server_without_tokens_keeps_equal_rows(millrace, front, table):
-    front.create(table, "id Int32", PLAIN, WINDOW)
+def test_a_server_without_tokens_gets_no_rows_that_it_would_drop(millrace, front, table):
+    front.create(table, "id Int32", PLAIN)
     front.hidden = {TOKEN, "distributed_foreground_insert", "async_insert"}
+    front.shards[1].sql(f"ALTER TABLE {table} MODIFY SETTING {WINDOW}")
+    assert "would drop a flush whose rows equal" in millrace.run(one_row(front, table, KEYED), status=1).stderr
+    front.shards[1].sql(f"ALTER TABLE {table} RESET SETTING non_replicated_deduplication_window")
     for _ in range(3):
         assert "at least once" in millrace.run(one_row(front, table, KEYED), "--fresh").stderr
     assert sorted(shard.count(table) for shard in front.shards) == [0, 3]

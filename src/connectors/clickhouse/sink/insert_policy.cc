@@ -11,6 +11,7 @@
 #include <set>
 
 #include "connectors/clickhouse/sink/route.h"
+#include "core/error.h"
 #include "core/format_value.h"
 
 namespace millrace::clickhouse {
@@ -72,6 +73,16 @@ std::string explain_no_tokens(const Server& server) {
                       " cannot tell a repeated insert from new, equal rows; exactly once needs version 22.2 or later");
 }
 
+// Old servers ignore insert_deduplicate for a table that is not replicated, so only a token keeps equal rows.
+void reject_comparison_of_contents(const Server& server, const Table& table) {
+  if (!server.settings.contains(kTokenSetting) && is_merge_tree(table) && !is_replicated(table) &&
+      table_setting(server, table, kLocalWindow) > 0) {
+    throw_failed(absl::StrCat("ClickHouse ", server.version, " would drop a flush whose rows equal those of a recent ",
+                              "one, since the table has a ", kLocalWindow,
+                              "; set that to 0, or use version 22.2 or later"));
+  }
+}
+
 // Nothing if the table can tell a repeated insert from a new one. `name` is as ALTER TABLE takes it.
 std::optional<std::string> why_repeats_stay(const Server& server, std::string_view name, const Table& table) {
   if (table.engine == "Buffer") {
@@ -126,7 +137,8 @@ int64_t partition_limit(const Url& url, const Server& server, const Table& table
 // `why` says why repeats stay, if they do. `one_table` is whether each insert goes to a single table.
 InsertPolicy make_policy(const Url& url, const Server& server, const Table& table, std::optional<std::string> why,
                          const Feed& feed, bool one_table) {
-  InsertPolicy policy{.settings = url.settings,
+  InsertPolicy policy{.takes_tokens = server.settings.contains(kTokenSetting),
+                      .settings = url.settings,
                       .refuses_whole = one_table && is_merge_tree(table) && !table.has_views,
                       .merges_repeats = feed.strategy != Strategy::kInsert && !table.has_views};
   if (table.engine != "MergeTree" && table.engine != "ReplicatedMergeTree" && table.engine != "SharedMergeTree") {
@@ -260,6 +272,7 @@ bool InsertPolicy::may_sort_by(const std::string& column) const {
 
 InsertPolicy choose_policy(const Url& url, const Server& server, const TableName& name, const Table& table,
                            const Feed& feed) {
+  reject_comparison_of_contents(server, table);
   return make_policy(url, server, table, why_repeats_stay(server, name.shown(), table), feed, true);
 }
 
@@ -268,6 +281,9 @@ InsertPolicy choose_policy(const Url& url, const Server& server, const Cluster& 
   const bool chooses =
       !url_names_shard && cluster.is_random() && server.settings.contains(kShardSetting) && !cluster.weights.empty();
   const bool one_shard = url_names_shard || cluster.weights.size() == 1;
+  for (const Table& on_shard : cluster.tables) {
+    reject_comparison_of_contents(server, on_shard);
+  }
   const Table table = weakest_table(server, cluster);
 
   std::optional<std::string> why = why_shards_keep_repeats(server, cluster, table);

@@ -26,6 +26,8 @@ struct Feed {
 struct InsertPolicy {
   // Exactly once holds where each insert carries its delivery's id as kTokenSetting.
   Guarantee guarantee;
+  // Whether the server knows kTokenSetting. An insert that must never be dropped then carries one that is new.
+  bool takes_tokens = false;
   Settings settings;
   // Whether a refused insert has stored nothing. Not so where rows go on to views, to other tables, or to
   // shards of the server's choice.
@@ -60,6 +62,7 @@ std::vector<std::string> settings_of_interest(const Url& url);
 // Whether the guarantee depends on a setting, so that the URL's value for it is not used.
 bool is_overridden(std::string_view setting);
 
+// Throws if the table would drop new rows.
 InsertPolicy choose_policy(const Url& url, const Server& server, const TableName& name, const Table& table,
                            const Feed& feed = {});
 // For a Distributed table.

@@ -13,6 +13,7 @@
 #include "core/format_value.h"
 #include "core/log.h"
 #include "core/system/clock.h"
+#include "state/wire.h"
 
 namespace millrace::clickhouse {
 namespace {
@@ -249,8 +250,8 @@ class TableSink final : public OutboxSink {
       }
       throw RowRefused(message, errors.front());
     }
-    if (policy().guarantee.exactly_once) {
-      parameters[std::string(kTokenSetting)] = share.token;
+    if (policy().takes_tokens) {
+      parameters[std::string(kTokenSetting)] = policy().guarantee.exactly_once ? share.token : random_name();
     }
     if (share.shard != 0) {
       parameters[std::string(kShardSetting)] = absl::StrCat(share.shard);
