@@ -31,6 +31,23 @@ def test_calls_that_differ_only_in_a_clause_are_not_the_same(millrace, one, othe
     assert millrace.run(f"{numbers(1)} SELECT MAX({one}), MAX({other}) {rows}").changes[-1][1] == results
 
 
+@pytest.mark.parametrize(
+    ("call", "one", "other", "results"),
+    [
+        ("CAST(id * CAST({} AS DOUBLE) AS STRING)", "'0.0'", "'-0.0'", ["0.0", "-0.0"]),
+        ("MAP_KEYS(IF(id > 0, MAP[{}], MAP['c', 3]))[1]", "'a', 1, 'b', 2", "'b', 2, 'a', 1", ["a", "b"]),
+    ],
+)
+def test_constants_that_are_only_equal_are_not_the_same(millrace, call, one, other, results):
+    query = f"SELECT MAX({call.format(one)}), MAX({call.format(other)}) FROM src"
+    assert millrace.run(numbers(1) + query).changes[-1][1] == results
+
+
+def test_a_group_key_that_holds_nan_can_be_selected(millrace):
+    key = "COALESCE(NULLIF(id, 1), CAST('NaN' AS DOUBLE))"
+    assert millrace.run(f"{numbers(1)} SELECT {key} FROM src GROUP BY {key}").changes[-1][1] == ["NaN"]
+
+
 def test_a_failure_shows_the_calls_clauses(millrace):
     run = millrace.run(numbers(1) + "SELECT JSON_VALUE(CAST(id AS STRING), '$.a' ERROR ON ERROR) FROM src", status=1)
     assert "JSON_VALUE('1', '$.a' ERROR ON ERROR) finds no such value" in run.stderr

@@ -48,9 +48,8 @@ std::optional<AggregateKind> kind_of(std::string_view name) {
 size_t hash_of(const Expression& value) {
   size_t hash = 0;
   for_each_term(value, [&](const Expression& term, size_t /*depth*/) {
-    const bool is_plain = term.kind == Expression::Kind::kLiteral && !term.type.is_floating();
     hash = absl::HashOf(hash, term.column, term.function ? std::string_view(term.function->name) : "",
-                        is_plain ? view(term.literal->data()) : "");
+                        term.literal ? view(term.literal->data()) : "");
   });
   return hash;
 }
