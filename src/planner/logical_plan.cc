@@ -180,19 +180,6 @@ NodeId LogicalPlan::add(LogicalNode node, SourceSpan span) {
   return entries_.size() - 1;
 }
 
-std::optional<size_t> LogicalPlan::merge_projection(NodeId input, std::span<Expression> expressions, size_t repeated,
-                                                    SourceSpan span) {
-  const auto* below = std::get_if<LogicalProject>(&(*this)[input].operation);
-  const std::optional<MergeCost> cost = below != nullptr ? cost_of_merge(*below, expressions) : std::nullopt;
-  if (!cost || repeated + cost->repeated > kMaxRepeatedTerms) {
-    return std::nullopt;
-  }
-  for (Expression& expression : expressions) {
-    fill_in(expression, 0, below->columns, span);
-  }
-  return cost->copied;
-}
-
 void LogicalPlan::fill_in(Expression& expression, size_t first, std::span<const Expression> values, SourceSpan span) {
   for_each_term(expression, [&](Expression& term, size_t depth) {
     if (term.kind != Expression::Kind::kColumn || term.column < first) {
@@ -308,8 +295,13 @@ NodeId LogicalPlan::project(NodeId input, std::vector<Expression> columns, std::
     schema.push_back({.name = std::move(names[i]), .type = columns[i].type});
   }
   size_t terms_in_filters = 0;
-  if (merge_projection(input, columns, 0, span)) {
-    terms_in_filters = std::get<LogicalProject>((*this)[input].operation).terms_in_filters;
+  const auto* below = std::get_if<LogicalProject>(&(*this)[input].operation);
+  const std::optional<MergeCost> cost = below != nullptr ? cost_of_merge(*below, columns) : std::nullopt;
+  if (cost && cost->repeated <= kMaxRepeatedTerms) {
+    for (Expression& column : columns) {
+      fill_in(column, 0, below->columns, span);
+    }
+    terms_in_filters = below->terms_in_filters;
     input = (*this)[input].inputs[0];
   }
   return add({.operation = LogicalProject{std::move(columns), terms_in_filters},

@@ -104,10 +104,6 @@ class LogicalPlan {
   NodeId filter_join(NodeId input, Expression condition, SourceSpan span);
   // If `input` is a projection of VALUES that only converts them, adds its rows to `all` and returns true.
   bool gather_values(NodeId input, ValuesNode& all, SourceSpan span);
-  // If `input` is a projection that can be merged into `expressions`, does so and gives the number of terms copied.
-  // `repeated` of its terms stand twice already.
-  std::optional<size_t> merge_projection(NodeId input, std::span<Expression> expressions, size_t repeated,
-                                         SourceSpan span);
 
   std::vector<std::unique_ptr<const Entry>> entries_;  // References to nodes outlive later additions.
   size_t size_ = 0;
