@@ -170,3 +170,9 @@ def test_a_top_n_is_found_beside_filters_on_a_long_mapping(millrace):
     view = f"CREATE VIEW v AS SELECT {LABEL} AS label, ROW_NUMBER() OVER (ORDER BY id DESC) AS place FROM src;"
     query = "SELECT label FROM v WHERE label <> 'l1' AND label <> 'l2' AND place = 1"
     assert millrace.run(numbers(3) + view + query).changes[-1][1] == ["l3"]
+
+
+def test_a_filter_on_a_random_column_does_not_hold_back_a_later_one(millrace):
+    view = "CREATE VIEW v AS SELECT id, 12 / (id - 1) AS share, RAND() AS chance FROM src;"
+    query = "SELECT share FROM (SELECT * FROM v WHERE chance < 2) WHERE id > 1"
+    assert millrace.run(numbers(3) + view + query).rows == [["12"], ["6"]]

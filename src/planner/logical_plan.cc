@@ -77,6 +77,16 @@ bool filter_may_pass(const LogicalProject& project, const MergeCost& cost) {
   return cost.copied == 0 || (project.terms_in_filters <= kMaxRepeatedTerms && cost.repeated <= allowance);
 }
 
+bool is_lookup_or_table_function(const LogicalNode& node) {
+  return std::holds_alternative<LogicalLookup>(node.operation) ||
+         std::holds_alternative<TableFunctionNode>(node.operation);
+}
+
+bool has_random_column(const LogicalNode& node) {
+  const auto* project = std::get_if<LogicalProject>(&node.operation);
+  return project != nullptr && !std::ranges::all_of(project->columns, is_deterministic);
+}
+
 // Two calls of a window function may divide time alike.
 bool is_alike(const TimeRole& one, const TimeRole& other) {
   return one == other ||
@@ -233,8 +243,15 @@ std::optional<NodeId> LogicalPlan::filter_keyed(NodeId input, const Expression& 
 NodeId LogicalPlan::filter(NodeId input, Expression condition, SourceSpan span) {
   settle_watermark_calls(*this, input, condition, span);
   const LogicalNode& node = (*this)[input];
-  if (std::holds_alternative<LogicalLookup>(node.operation) ||
-      std::holds_alternative<TableFunctionNode>(node.operation)) {
+  // What an earlier filter had to leave above a node must not hold back the conjuncts that can pass it.
+  if (const auto* earlier = std::get_if<LogicalFilter>(&node.operation)) {
+    const LogicalNode& base = (*this)[node.inputs[0]];
+    if ((is_lookup_or_table_function(base) || has_random_column(base)) && is_deterministic(earlier->condition)) {
+      charge(measure(earlier->condition).terms, span);
+      return filter(node.inputs[0], conjunction({earlier->condition, std::move(condition)}), span);
+    }
+  }
+  if (is_lookup_or_table_function(node)) {
     return filter_join(input, std::move(condition), span);
   }
   if (std::holds_alternative<UnionNode>(node.operation)) {
@@ -254,7 +271,7 @@ NodeId LogicalPlan::filter(NodeId input, Expression condition, SourceSpan span) 
   if (project == nullptr) {
     return plain_filter(input, std::move(condition), span);
   }
-  if (!std::ranges::all_of(project->columns, is_deterministic)) {
+  if (has_random_column(node)) {
     // A condition on a random value stays above it, but need not hold back the others, such as the bound of a Top-N.
     std::vector<Expression> early;
     std::vector<Expression> late;
