@@ -59,6 +59,11 @@ def test_the_table_lines_up_and_keeps_data_from_steering_the_terminal(millrace):
     assert not run.stderr
 
 
+def test_the_table_of_a_failed_query_does_not_look_whole(millrace):
+    run = millrace.run("SELECT CAST(s AS INT) FROM (VALUES ('a')) t (s)", "--output", "table", status=1)
+    assert run.stdout.endswith("+\n0 rows before the error\n")
+
+
 def test_settings_and_shared_definitions(millrace):
     shared = millrace.write("CREATE VIEW v AS SELECT TO_TIMESTAMP_LTZ(0, 3) AS t", "shared.sql")
     run = millrace.launch(

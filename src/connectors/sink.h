@@ -49,8 +49,8 @@ class DirectSink : public Sink {
  public:
   // Threads: any worker, also at the same time.
   virtual void write(const Batch& batch) = 0;
-  // After the last write.
-  virtual void finish() {}
+  // After the last write. `failed` is whether an error cut the rows short.
+  virtual void finish(bool /*failed*/) {}
 };
 
 // When an OutboxSink's waiting rows become a delivery. A zero turns a trigger off.

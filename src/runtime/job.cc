@@ -382,7 +382,7 @@ class Job {
     const std::exception_ptr failure = control_.failure();
     for (const JobSink& sink : sinks_) {
       if (sink.direct() != nullptr) {
-        sink.direct()->finish();
+        sink.direct()->finish(failure != nullptr);
       } else if (state_.outboxes.at(sink.key).empty()) {
         sink.outbox()->finish();
       }

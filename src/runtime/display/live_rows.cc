@@ -54,7 +54,7 @@ std::string LiveRows::draw(size_t most_rows) const {
   }
   const std::string lines = table.take_rows();
   return absl::StrCat(lines, table.rule(), shown < rows_.size() ? absl::StrCat("the last ", shown, " of ") : "",
-                      count_of(rows_.size(), "row"), "\n");
+                      count_of(rows_.size(), "row"));
 }
 
 std::string clip_lines(std::string_view text, size_t columns) {

@@ -19,7 +19,7 @@ class LiveRows {
   explicit LiveRows(Schema schema) : schema_(std::move(schema)) {}
 
   void apply(RowKind kind, Row row);
-  // A table of the last `most_rows` rows, and a line that counts them all.
+  // A table of the last `most_rows` rows, and a line without a break that counts them all.
   std::string draw(size_t most_rows) const;
 
  private:

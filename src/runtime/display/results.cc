@@ -103,6 +103,11 @@ std::vector<bool> right_aligned(const Schema& schema, bool with_op) {
   return flags;
 }
 
+// `table` ends with the count of its rows, which must not pass for that of a whole result.
+void write_end(std::string_view table, bool failed) {
+  write_stdout(absl::StrCat(table, failed ? " before the error\n" : "\n"));
+}
+
 // A table whose columns are as wide as its first rows need.
 class Table final : public ResultSink {
  public:
@@ -122,9 +127,9 @@ class Table final : public ResultSink {
     return {};
   }
 
-  void finish() override {
+  void finish(bool failed) override {
     const std::string lines = table_.take_rows();
-    write_stdout(absl::StrCat(lines, table_.rule(), count_of(rows_, "row"), "\n"));
+    write_end(absl::StrCat(lines, table_.rule(), count_of(rows_, "row")), failed);
   }
 
  protected:
@@ -173,9 +178,9 @@ class LiveTable final : public ResultSink {
     return {};
   }
 
-  void finish() override {
+  void finish(bool failed) override {
     drawer_ = {};
-    write_stdout(rows_.draw(SIZE_MAX));
+    write_end(rows_.draw(SIZE_MAX), failed);
   }
 
  protected:
