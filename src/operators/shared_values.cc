@@ -223,7 +223,7 @@ Operand SharedValues::evaluate(Slot& slot, Call& call) {
   }
   Known& known = gathers ? slot.gathered : slot.computed;
   // All that could be gathered was, so the other branches of a CASE need not gather again.
-  const RowMask& skipped = gathers ? lacking_ : rows_to_skip(slot, call.skipped());
+  const RowMask& skipped = gathers ? lacking_ : rows_to_skip(slot, call);
   known.values = gathers ? call.result() : call.evaluate_argument(0, skipped);
   known.batch = batch_;
   known.rows = current_->rows;
@@ -233,10 +233,11 @@ Operand SharedValues::evaluate(Slot& slot, Call& call) {
 
 // Uses under overlapping conditions would each compute most rows. Once they have cost as much as all rows, all are
 // computed, which serves the rest.
-const RowMask& SharedValues::rows_to_skip(Slot& slot, const RowMask& unneeded) {
+const RowMask& SharedValues::rows_to_skip(Slot& slot, const Call& call) {
   if (!slot.never_fails) {
-    return unneeded;
+    return call.skipped();
   }
+  const RowMask& unneeded = call.skipped();
   slot.rows_computed = (slot.computed.batch == batch_ ? slot.rows_computed : 0) + std::ranges::count(unneeded, 0);
   if (slot.rows_computed <= unneeded.size()) {
     return unneeded;

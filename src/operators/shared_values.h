@@ -63,7 +63,7 @@ class SharedValues {
 
   void share(Expression& call, Slot& slot);
   Operand evaluate(Slot& slot, Call& call);
-  const RowMask& rows_to_skip(Slot& slot, const RowMask& unneeded);
+  const RowMask& rows_to_skip(Slot& slot, const Call& call);
   bool serves(const Known& known, const RowMask& skipped) const;
   bool find_places(const Known& known, const RowMask& skipped);
 
