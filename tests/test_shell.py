@@ -89,6 +89,19 @@ def test_history_is_private_and_holds_no_password(shell, tmp_path):
     second.wait_for(r"sELECT '茶' \|\| '叶' \|\| '蛋';(?s:.*)\| 茶叶蛋 ")
 
 
+def test_shells_share_the_history_and_cut_it_to_size(shell, tmp_path):
+    history = tmp_path / ".millrace_history"
+    history.write_text("_HiStOrY_V2_\n" + "".join(f"old{n};\n" for n in range(1500)))
+    shells = [shell(), shell()]
+    for n in range(4):
+        shells[n % 2].type(f"SELECT\r{n} + 100;\r")
+        shells[n % 2].wait_for(rf" {n + 100} \|\n.*\n1 row" + PROMPT)
+    header, *entries = history.read_text().splitlines()
+    assert header == "_HiStOrY_V2_"
+    assert entries[:-4] == [f"old{n};" for n in range(502, 1500)]
+    assert entries[-4:] == [rf"SELECT\012{n}\040+\040100;" for n in range(4)]
+
+
 def test_completion(shell):
     terminal = shell(GOODS)
     for keys, line in [

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <clocale>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cwchar>
 #include <utility>
@@ -39,13 +40,27 @@ constexpr std::pair<const char*, const char*> kBindings[] = {{"^I", "complete"},
                                                              {"\\e[1;5D", "ed-prev-word"},
                                                              {"\\e[1;5C", "em-next-word"}};
 
-History* load_history(const std::string& file) {
+History* make_history() {
   History* entries = history_init();
   HistEvent event;
   ::history(entries, &event, H_SETSIZE, kHistoryEntries);
   ::history(entries, &event, H_SETUNIQUE, 1);
-  ::history(entries, &event, H_LOAD, file.c_str());  // There may be none yet.
   return entries;
+}
+
+void load_history(const std::string& file, History* entries) {
+  HistEvent event;
+  ::history(entries, &event, H_LOAD, file.c_str());  // There may be none yet.
+}
+
+bool write_history(History* entries, const std::string& file, bool append) {
+  std::FILE* stream = std::fopen(file.c_str(), append ? "ae" : "we");
+  if (stream == nullptr) {
+    return false;
+  }
+  HistEvent event;
+  const bool written = ::history(entries, &event, H_SAVE_FP, stream) >= 0;  // Only an empty file gets the header.
+  return std::fclose(stream) == 0 && written;
 }
 
 bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
@@ -89,7 +104,8 @@ LineEditor::LineEditor(Signals& signals, std::string history_file, Completer com
     setenv("TERMINFO_DIRS", terminals->c_str(), 1);
   }
   // NOLINTEND(concurrency-mt-unsafe)
-  history_ = load_history(history_file_);
+  history_ = make_history();
+  load_history(history_file_, history_);
   editor_ = el_init("millrace", stdin, stderr, stderr);
   el_set(editor_, EL_CLIENTDATA, this);
   el_set(editor_, EL_EDITOR, "emacs");
@@ -191,8 +207,9 @@ void LineEditor::remember(const std::string& entry) {
   }
 }
 
-// Reads the file again, since other shells add to it too.
-void LineEditor::save(const std::string& entry) const {
+// Other shells add to the file too. It is cut to its size only now and then, since that takes long and a pasted script
+// brings many entries.
+void LineEditor::save(const std::string& entry) {
   const File file(history_file_, O_WRONLY | O_CREAT);
   struct stat status{};
   if (fstat(file.descriptor(), &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -202,12 +219,16 @@ void LineEditor::save(const std::string& entry) const {
     throw_file_error("protect", history_file_);
   }
   flock(file.descriptor(), LOCK_EX);
-  History* entries = load_history(history_file_);
+  const bool append = saved_entries_++ % kHistoryEntries != 0;
+  History* entries = make_history();
+  if (!append) {
+    load_history(history_file_, entries);
+  }
   HistEvent event;
   ::history(entries, &event, H_ENTER, entry.c_str());
-  const int saved = ::history(entries, &event, H_SAVE, history_file_.c_str());
+  const bool saved = write_history(entries, history_file_, append);
   history_end(entries);
-  if (saved < 0) {
+  if (!saved) {
     throw_file_error("write", history_file_);
   }
 }

@@ -39,7 +39,7 @@ class LineEditor {
   static LineEditor& of(editline* editor);
   int read_character(wchar_t& character);
   unsigned char complete_at_cursor();
-  void save(const std::string& entry) const;
+  void save(const std::string& entry);
 
   Signals& signals_;
   std::string history_file_;
@@ -48,6 +48,7 @@ class LineEditor {
   struct history* history_;
   std::string prompt_;
   bool interrupted_ = false;
+  size_t saved_entries_ = 0;
 };
 
 }  // namespace millrace
