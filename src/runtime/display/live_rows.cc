@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "core/format_value.h"
+#include "core/row_codec.h"
 #include "core/text/text_table.h"
 #include "core/text/utf8.h"
 #include "sql/characters.h"
@@ -27,12 +29,16 @@ std::string_view fitting_start(std::string_view line, size_t columns) {
 
 }  // namespace
 
-void LiveRows::apply(RowKind kind, Row row) {
+void LiveRows::Row::add(std::string_view value) {
+  absl::StrAppend(&bytes_, bytes_of(static_cast<uint32_t>(value.size())), value);
+}
+
+void LiveRows::apply(RowKind kind, const Row& row) {
   const std::optional<Place> vacancy = std::exchange(after_retracted_, std::nullopt);
   if (kind == RowKind::kInsert || kind == RowKind::kUpdateAfter) {
-    const auto place = rows_.insert(kind == RowKind::kInsert ? rows_.end() : vacancy.value_or(rows_.end()), row);
-    places_.emplace(std::move(row), place);
-  } else if (const auto old = places_.extract(row)) {
+    const auto place = rows_.insert(kind == RowKind::kInsert ? rows_.end() : vacancy.value_or(rows_.end()), row.bytes_);
+    places_.emplace(*place, place);
+  } else if (const auto old = places_.extract(row.bytes_)) {
     after_retracted_ = rows_.erase(old.mapped());
   }
 }
@@ -48,8 +54,10 @@ std::string LiveRows::draw(size_t most_rows) const {
   }
   const size_t shown = std::min(most_rows, rows_.size());
   for (auto row = std::prev(rows_.end(), static_cast<ptrdiff_t>(shown)); row != rows_.end(); ++row) {
-    for (const std::string& value : *row) {
+    for (std::string_view rest = *row; !rest.empty();) {
+      const std::string_view value = rest.substr(sizeof(uint32_t), load<uint32_t>(rest.data()));
       table.add(value);
+      rest.remove_prefix(sizeof(uint32_t) + value.size());
     }
   }
   const std::string lines = table.take_rows();

@@ -186,12 +186,13 @@ class LiveTable final : public ResultSink {
  protected:
   void write_rows(const Batch& batch) override {
     const std::scoped_lock lock(rows_mutex_);
+    LiveRows::Row cells;
     for (size_t row = 0; row < batch.rows(); ++row) {
-      LiveRows::Row cells;
+      cells.clear();
       for (size_t column = 0; column < batch.columns.size(); ++column) {
-        cells.emplace_back(cell_of(batch, column, row));
+        cells.add(cell_of(batch, column, row));
       }
-      rows_.apply(batch.kinds[row], std::move(cells));
+      rows_.apply(batch.kinds[row], cells);
     }
   }
 
