@@ -72,6 +72,21 @@ def test_escapes_commits_and_prunes_partitions(millrace):
     assert "255 bytes" in millrace.run(sink + "INSERT INTO sink VALUES (1, REPEAT('/', 99))", status=1).stderr
 
 
+@pytest.mark.parametrize("kind", ["json", "parquet"])
+def test_each_partition_keeps_the_order_of_its_rows(millrace, kind):
+    """Rows of many partitions alternate, then one has whole batches. NULL and empty text share a folder."""
+    sink = files("id INT, p STRING", "p", format=kind)
+    value = "IF(id / 10000 = 2, '2', IF(id % 7 = 1, '', NULLIF(CAST(id % 7 AS STRING), '0')))"
+    millrace.run(numbers(40_000) + sink + f"INSERT INTO sink SELECT id, {value} FROM src")
+    found, expected = {}, {}
+    for number, partition in read(millrace, sink):
+        found.setdefault(partition, []).append(int(number))
+    for number in range(40_000):
+        rest = 2 if number // 10_000 == 2 else number % 7
+        expected.setdefault(str(rest) if rest > 1 else None, []).append(number)
+    assert found == expected
+
+
 def test_overwrites_only_its_partitions(millrace):
     sink = files("id INT, p STRING", "p")
     millrace.run(sink + "INSERT INTO sink VALUES (1, 'a'), (2, 'b'), (3, 'c')")

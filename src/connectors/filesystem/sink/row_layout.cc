@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <climits>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "connectors/filesystem/parquet/parquet.h"
-#include "core/compare.h"
 #include "core/format_value.h"
+#include "core/row_codec.h"
 
 namespace millrace::files {
 namespace {
@@ -55,6 +56,28 @@ std::vector<const Column*> pointers(const Batch& batch) {
   return columns;
 }
 
+std::vector<ColumnPtr> columns_at(const Batch& batch, std::span<const size_t> indexes) {
+  std::vector<ColumnPtr> columns;
+  for (const size_t index : indexes) {
+    columns.push_back(batch.columns[index]);
+  }
+  return columns;
+}
+
+// Parquet is slow to write a few rows at a time. Their origins are left out, since it refuses none of them.
+// Returns whether `out` is full.
+bool gather(const Batch& from, std::span<const uint32_t> rows, Batch& out) {
+  size_t bytes = 0;
+  for (size_t i = 0; i < out.columns.size(); ++i) {
+    out.columns[i]->append_rows(from.column(i), rows);
+    bytes += out.column(i).byte_size();
+  }
+  for (const uint32_t row : rows) {
+    out.finish_row({.offset = static_cast<int64_t>(out.rows())}, from.kinds[row]);
+  }
+  return out.rows() >= kBatchRecords || bytes >= kBatchBytes;
+}
+
 }  // namespace
 
 RowLayout::RowLayout(const Schema& schema, const std::vector<std::string>& partitioned_by, std::string null_name,
@@ -97,12 +120,17 @@ std::string RowLayout::folder_for(std::string_view name, const Column& column, s
   return folder.starts_with('.') ? "%2E" + folder.substr(1) : folder;
 }
 
+std::string RowLayout::path_for(const Batch& batch, size_t row) const {
+  std::string path;
+  for (const size_t index : partition_columns_) {
+    path += folder_for(schema_[index].name, batch.column(index), row);
+  }
+  return path;
+}
+
 Batch RowLayout::stored_columns(const Batch& batch) const {
   Batch stored = batch;
-  stored.columns.clear();
-  for (const size_t index : stored_columns_) {
-    stored.columns.push_back(batch.columns[index]);
-  }
+  stored.columns = columns_at(batch, stored_columns_);
   return stored;
 }
 
@@ -159,37 +187,55 @@ void RowLayout::add_records(const Batch& rows) {
   }
 }
 
+// A folder's name is spelled once for each distinct value.
+RowLayout::Partitions RowLayout::sort_into_partitions(std::span<const Batch> batches) const {
+  Partitions partitions;
+  absl::flat_hash_map<std::string, Partition*> by_key;
+  EncodedRows keys;
+  for (uint32_t index = 0; index < batches.size(); ++index) {
+    const Batch& batch = batches[index];
+    keys.encode(columns_at(batch, partition_columns_), batch.rows());
+    Partition* partition = nullptr;
+    for (uint32_t row = 0; row < batch.rows(); ++row) {
+      if (row == 0 || keys[row] != keys[row - 1]) {
+        Partition*& known = by_key[keys[row]];
+        partition = known = known != nullptr ? known : &partitions[path_for(batch, row)];
+        if (partition->runs.empty() || partition->runs.back().batch != index) {
+          partition->runs.push_back({.batch = index});
+        }
+      }
+      partition->rows.push_back(row);
+      ++partition->runs.back().rows;
+    }
+  }
+  return partitions;
+}
+
 // One partition is encoded at a time, so many of them cost only their lists of rows.
 void RowLayout::append(std::span<const Batch> batches, Stage& stage) {
-  std::map<std::string, std::map<size_t, std::vector<uint32_t>>> partitions;
   std::vector<Batch> stored;
   for (const Batch& batch : batches) {
-    std::vector<uint32_t>* rows = nullptr;
-    for (uint32_t row = 0; row < batch.rows(); ++row) {
-      const auto changes = [&](size_t index) {
-        return compare_values(batch.column(index), row, batch.column(index), row - 1) != 0;
-      };
-      if (rows == nullptr || std::ranges::any_of(partition_columns_, changes)) {
-        std::string path;
-        for (const size_t index : partition_columns_) {
-          path += folder_for(schema_[index].name, batch.column(index), row);
-        }
-        rows = &partitions[path][stored.size()];
-      }
-      rows->push_back(row);
-    }
     stored.push_back(stored_columns(batch));
   }
   Batch chosen(stored_);
   records_.clear();
-  for (const auto& [path, rows_by_batch] : partitions) {
-    for (const auto& [index, rows] : rows_by_batch) {
-      const bool whole = rows.size() == stored[index].rows();
-      if (!whole) {
-        chosen.assign_rows(stored[index], rows);
+  for (const auto& [path, partition] : sort_into_partitions(batches)) {
+    std::span<const uint32_t> left = partition.rows;
+    for (const Partition::Run& run : partition.runs) {
+      const Batch& from = stored[run.batch];
+      const std::span<const uint32_t> rows = left.first(run.rows);
+      left = left.subspan(run.rows);
+      if (rows.size() == from.rows() && chosen.rows() == 0) {
+        add_records(from);
+      } else if (encoder_) {
+        chosen.assign_rows(from, rows);
+        add_records(chosen);
+        chosen.clear();
+      } else if (gather(from, rows, chosen) || left.empty()) {
+        add_records(chosen);
+        chosen.clear();
       }
-      add_records(whole ? stored[index] : chosen);
-      if (records_.data().size() >= kBatchBytes || index == rows_by_batch.rbegin()->first) {
+      if (records_.data().size() >= kBatchBytes || left.empty()) {
         stage.append(path, records_, view(first_frame_));
         records_.clear();
       }

@@ -20,6 +20,19 @@ class RowLayout final : public RowChecker {
   std::string folder_for(std::string_view name, const Column& column, size_t row) const;
 
  private:
+  // A partition's rows: first some of one batch, then some of a later one.
+  struct Partition {
+    struct Run {
+      uint32_t batch = 0;
+      uint32_t rows = 0;
+    };
+    std::vector<Run> runs;
+    std::vector<uint32_t> rows;
+  };
+  using Partitions = std::map<std::string, Partition>;  // By path.
+
+  std::string path_for(const Batch& batch, size_t row) const;
+  Partitions sort_into_partitions(std::span<const Batch> batches) const;
   void encode(const Batch& rows, RowErrors& errors);
   void add_records(const Batch& rows);
   Batch stored_columns(const Batch& batch) const;
