@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 
 import pytest
 
@@ -47,6 +48,18 @@ def test_reads_a_folder_at_any_depth_without_hidden_files(millrace):
 def test_reads_a_file_by_path_or_url_even_if_hidden(millrace, prefix):
     path = millrace.write(lines([7]), "my data/_t.json")
     assert ids(millrace.run(select(path=f"{prefix}{path}"))) == [7]
+
+
+def test_follows_links_and_stops_at_a_broken_one_or_a_loop(millrace):
+    millrace.write(lines([1]), "elsewhere/a.json")
+    folder = millrace.write(lines([2]), "in/b.json").parent
+    (folder / "a").symlink_to("../elsewhere")
+    run = millrace.run(select("id INT, path STRING METADATA FROM 'file.path'", "./in/"), "-p", "1")
+    assert [list(row) for row in run.rows] == [["1", f"{folder}/a/a.json"], ["2", f"{folder}/b.json"]]
+    for target, reason in [("nowhere", "No such file"), (".", "Too many levels of symbolic links")]:
+        (folder / "c").symlink_to(target)
+        assert re.search(f"cannot read in/[abc/]+: {reason}", millrace.run(select(), status=1).stderr)
+        (folder / "c").unlink()
 
 
 def test_chooses_files_by_pattern(millrace):

@@ -1,11 +1,14 @@
 #include "connectors/filesystem/listing.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include "absl/strings/str_cat.h"
 
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <memory>
 #include <system_error>
 
 #include "core/error.h"
@@ -24,43 +27,77 @@ namespace fs = std::filesystem;
                    has_wildcard ? "; name the folder, and choose files with 'source.path.regex-pattern'" : ""));
 }
 
-void add_files(const fs::path& path, const fs::path& relative, const PathFilter& filter,
-               std::vector<ListedFile>& files) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) {
-    const std::error_code error(errno, std::generic_category());
-    if (!relative.empty() && ::lstat(path.c_str(), &status) != 0 && errno == ENOENT) {
-      return;  // Removed since its folder was listed.
-    }
-    throw_unreadable(path, error);
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+std::string below(const std::string& folder, std::string_view name) {
+  return absl::StrCat(folder, folder.empty() || folder.ends_with('/') ? "" : "/", name);
+}
+
+// A watched folder is listed again and again, so this spares each file the parsing and the lookup of its whole path.
+class Lister {
+ public:
+  explicit Lister(const PathFilter& filter) : filter_(filter) {}
+
+  std::vector<ListedFile> list(const std::string& path) && {
+    std::error_code ignored;  // Inspecting the path says what is wrong.
+    add(AT_FDCWD, path.c_str(), {.path = path, .absolute = fs::absolute(path, ignored).lexically_normal()});
+    return std::move(files_);
   }
-  if (S_ISDIR(status.st_mode)) {
-    std::error_code error;
-    for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator();
-         entry.increment(error)) {
-      if (const fs::path name = entry->path().filename(); !is_hidden(name.native())) {
-        add_files(entry->path(), relative / name, filter, files);
+
+ private:
+  // `entry` has the paths of `name` in the open folder `parent`.
+  void add(int parent, const char* name, ListedFile entry) {
+    struct stat status{};
+    if (::fstatat(parent, name, &status, 0) != 0) {
+      const std::error_code error = last_error();
+      if (!entry.relative.empty() && ::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT) {
+        return;  // Removed since its folder was listed.
+      }
+      throw_unreadable(entry.path, error);
+    }
+    if (S_ISDIR(status.st_mode)) {
+      add_folder(entry);
+      return;
+    }
+    if (filter_ && !filter_(entry.absolute)) {
+      return;
+    }
+    if (!S_ISREG(status.st_mode)) {
+      throw_failed(
+          absl::StrCat("cannot read ", entry.path, ": it is not a regular file, so a job could not resume in it"));
+    }
+    if (entry.relative.empty()) {
+      entry.relative = fs::path(entry.path).filename();
+    }
+    entry.size = status.st_size;
+    entry.modified = {.seconds = status.st_mtim.tv_sec, .nanos = status.st_mtim.tv_nsec};
+    files_.push_back(std::move(entry));
+  }
+
+  void add_folder(const ListedFile& folder) {
+    // By its whole path, so that the system ends a loop of links.
+    const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(folder.path.c_str()), ::closedir);
+    while (stream) {
+      errno = 0;
+      const dirent* entry = ::readdir(stream.get());  // NOLINT(concurrency-mt-unsafe): the stream is not shared.
+      if (entry == nullptr) {
+        break;
+      }
+      if (const char* name = entry->d_name; !is_hidden(name)) {
+        add(::dirfd(stream.get()), name,
+            {.path = below(folder.path, name),
+             .absolute = below(folder.absolute, name),
+             .relative = below(folder.relative, name)});
       }
     }
-    if (error && (relative.empty() || error != std::errc::no_such_file_or_directory)) {
-      throw_unreadable(path, error);
+    if (errno != 0 && (folder.relative.empty() || errno != ENOENT)) {
+      throw_unreadable(folder.path, last_error());
     }
-    return;
   }
-  std::string absolute = fs::absolute(path).lexically_normal();
-  if (filter && !filter(absolute)) {
-    return;
-  }
-  if (!S_ISREG(status.st_mode)) {
-    throw_failed(
-        absl::StrCat("cannot read ", path.native(), ": it is not a regular file, so a job could not resume in it"));
-  }
-  files.push_back({.path = path,
-                   .absolute = std::move(absolute),
-                   .relative = relative.empty() ? path.filename() : relative,
-                   .size = status.st_size,
-                   .modified = {.seconds = status.st_mtim.tv_sec, .nanos = status.st_mtim.tv_nsec}});
-}
+
+  const PathFilter& filter_;
+  std::vector<ListedFile> files_;
+};
 
 // Each number is led by its count of digits, so that the keys' bytes compare as the numbers do.
 std::string numbered_key(std::string_view name) {
@@ -88,8 +125,7 @@ bool is_hidden(std::string_view name) {
 }
 
 std::vector<ListedFile> list_files(const std::string& path, const PathFilter& filter) {
-  std::vector<ListedFile> files;
-  add_files(path, {}, filter, files);
+  std::vector<ListedFile> files = Lister(filter).list(path);
   std::ranges::sort(files, {}, &ListedFile::relative);
   return files;
 }
