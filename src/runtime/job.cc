@@ -247,6 +247,7 @@ class Job {
         } else {
           ledger.acknowledge(sink);
         }
+        ledger.record_outcomes();
       }
       if (std::optional<Ledger::Handout> handout = ledger.take_delivery(sink)) {
         senders_[sink]->send(std::move(*handout));

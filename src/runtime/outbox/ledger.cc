@@ -191,15 +191,19 @@ void Ledger::seal(Lane& lane) {
   waiting.erase(waiting.begin(), end);
 }
 
-void Ledger::write_epoch(bool took_rows, int64_t now) {
+void Ledger::commit_draft() {
   store_.commit();
-  last_commit_ = now;
-  outcome_unrecorded_ = false;
   for (Lane& lane : sinks_) {
-    if (lane.sending == Sending::kNothing && !lane.outbox->deliveries.empty()) {
+    if (lane.waits_for_commit()) {
       lane.sending = Sending::kReady;
     }
   }
+}
+
+void Ledger::write_epoch(bool took_rows, int64_t now) {
+  commit_draft();
+  last_commit_ = now;
+  outcome_unrecorded_ = false;
   // An epoch without rows is delivered as soon as the one before it is.
   if (milestones_.empty() || (took_rows && milestones_.size() < kMostMilestones)) {
     milestones_.emplace_back();
@@ -255,6 +259,18 @@ void Ledger::set_aside(size_t sink, size_t dead_letter_sink, Piece letter, Piece
   Pieces& waiting = sinks_[dead_letter_sink].outbox->waiting;
   const auto place = std::ranges::upper_bound(waiting, letter.epoch, {}, &Piece::epoch);
   waiting.insert(place, std::move(letter));
+}
+
+// The next full epoch comes when it would have, and seals and reports what these outcomes allow.
+void Ledger::record_outcomes() {
+  if (draining_ || std::ranges::none_of(sinks_, &Lane::waits_for_commit)) {
+    return;
+  }
+  for (Lane& lane : sinks_) {
+    // A timer that has fired for the workers' rows follows them to their epoch.
+    lane.flush_through_epoch += lane.flush_through_epoch > store_.draft().epoch ? 1 : 0;
+  }
+  commit_draft();
 }
 
 void Ledger::drain(bool finished) {

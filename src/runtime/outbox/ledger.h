@@ -77,6 +77,9 @@ class Ledger {
   // Its one row is refused, and `letter` says so. The next epoch commits both the loss and the gain.
   // `instead` goes out in its place, unless it is empty.
   void set_aside(size_t sink, size_t dead_letter_sink, Piece letter, Pieces instead = {});
+  // Commits the outcomes at once and by themselves, if a sealed delivery waits for that. It takes dozens of deliveries
+  // to find one refused row, which at the spacing of other epochs would hold its sink up for seconds.
+  void record_outcomes();
 
   // No more rows will come: from now on everything is sealed, and epochs need no spacing.
   // `finished` says that the sources ended, so that the job is marked so with its last acknowledgement.
@@ -96,6 +99,8 @@ class Ledger {
     bool resumed_delivery = false;  // The first delivery is an earlier run's.
     int64_t next_flush = 0;
     uint64_t flush_through_epoch = 0;  // A timer has fired for the waiting rows up to this epoch.
+
+    bool waits_for_commit() const { return sending == Sending::kNothing && !outbox->deliveries.empty(); }
   };
   struct Milestone {
     uint64_t epoch;
@@ -107,6 +112,7 @@ class Ledger {
   bool crowds_outbox(const Pieces& waiting) const;
   bool wants_seal(const Lane& lane, uint64_t new_rows) const;
   void seal(Lane& lane);
+  void commit_draft();
   void write_epoch(bool took_rows, int64_t now);
   uint64_t oldest_open_epoch() const;
 

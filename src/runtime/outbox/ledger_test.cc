@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "runtime/outbox/halve.h"
 #include "state/spool.h"
 
 namespace millrace {
@@ -57,6 +58,10 @@ class Copier {
     Delivery delivery{.id = handout->delivery.id, .schema = schema(), .maybe_sent = handout->maybe_sent};
     load_rows(store_.storage(), handout->delivery, delivery.batches);
     return delivery;
+  }
+
+  void halve(const std::optional<Delivery>& taken) {
+    ledger_.replace_with_halves(0, write_halves(taken.value_or(Delivery()), {}, store_));
   }
 
   std::optional<int64_t> delivered() {
@@ -127,6 +132,40 @@ TEST(Ledger, EachSinkFollowsItsOwnIntervalOrTheCheckpoint) {
   EXPECT_EQ(run.delivered(), std::nullopt);
   run.tick(100);
   EXPECT_THAT(numbers(run.take(1)), ElementsAre(0));
+}
+
+TEST(Ledger, HalvesGoOutWithoutTheSpacingOfEpochs) {
+  Copier run(make_memory_storage(), {{.trigger_rows = 4}});
+  run.read(4);
+  run.commit();
+  run.halve(run.take());
+  run.read(4);
+  EXPECT_FALSE(run.take().has_value());
+  for (const int64_t first : {0, 2}) {
+    run.ledger().record_outcomes();
+    EXPECT_THAT(numbers(run.take()), ElementsAre(first, first + 1));
+    run.ledger().acknowledge(0);
+  }
+  run.ledger().record_outcomes();
+  EXPECT_FALSE(run.tick(Ledger::kEpochSpacingMillis - 1));
+  EXPECT_FALSE(run.take().has_value());
+  EXPECT_TRUE(run.tick(1));
+  EXPECT_EQ(run.delivered(), 4);
+  EXPECT_THAT(numbers(run.take()), ElementsAre(4, 5, 6, 7));
+}
+
+TEST(Ledger, HalvesDoNotMakeAnotherSinkMissItsInterval) {
+  Copier run(make_memory_storage(), {{.trigger_rows = 2}, {.trigger_rows = 2, .interval_millis = 1050}});
+  run.read(2);
+  EXPECT_TRUE(run.tick(1000));
+  EXPECT_THAT(numbers(run.take(1)), ElementsAre(0, 1));
+  run.ledger().acknowledge(1);
+  run.read(1);
+  EXPECT_FALSE(run.tick(50));
+  run.halve(run.take());
+  run.ledger().record_outcomes();
+  EXPECT_TRUE(run.tick(50));
+  EXPECT_THAT(numbers(run.take(1)), ElementsAre(2));
 }
 
 TEST(Ledger, ADeadLetterBehindLaterOnesHoldsItsPositionBack) {

@@ -280,6 +280,7 @@ class Process {
         ledger_.acknowledge(sink);
       }
       flight.reset();
+      ledger_.record_outcomes();
     }
   }
 
