@@ -12,13 +12,14 @@ namespace {
 constexpr size_t kPieceBytes = size_t{256} << 10;
 constexpr size_t kFewRows = 128;
 
-// Large rows come few to a batch too, and a sink encodes a batch at once.
+// Large rows come few to a batch too, and a sink encodes a batch at once. Each small file brings a label, and adding
+// one copies the others.
 bool has_room(const Batch& batch) {
   size_t bytes = 0;
   for (const ColumnPtr& column : batch.columns) {
     bytes += column->byte_size();
   }
-  return batch.rows() < kBatchRecords && bytes < 4 * kBatchBytes;
+  return batch.rows() < kBatchRecords && bytes < 4 * kBatchBytes && batch.split_labels->size() < kFewRows;
 }
 
 }  // namespace
