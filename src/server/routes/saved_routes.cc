@@ -13,9 +13,10 @@ namespace {
 
 // All of the application's, for a null name.
 Json rows_of(Call& call, std::string_view table, const Json& name) {
-  Json rows = call.database.all(
-      absl::StrCat("SELECT * FROM ", table, " WHERE application = ?1 AND (?2 IS NULL OR name = ?2) ORDER BY name"),
-      {call.application, name});
+  // With an OR in the statement, SQLite would not look the name up in its index.
+  Json rows = call.database.all(absl::StrCat("SELECT * FROM ", table, " WHERE application = ? AND ",
+                                             name.is_null() ? "? IS NULL" : "name = ?", " ORDER BY name"),
+                                {call.application, name});
   for (Json& row : rows) {
     row.erase("application");
   }
