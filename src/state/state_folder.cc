@@ -32,6 +32,10 @@ bool is_valid_name(std::string_view name) {
 
 bool has_record(Storage& folder) { return newest_record(folder.list()) > 0; }
 
+bool is_savepoint(Storage& savepoints, const std::string& name) {
+  return is_valid_name(name) && has_record(*savepoints.folder(name));
+}
+
 void require_state(const std::string& folder) {
   if (!has_record(*open(folder))) {
     throw_failed(
@@ -105,16 +109,15 @@ Checkpoint save_savepoint(const std::string& folder, const std::string& name) {
 std::vector<std::string> list_savepoints(const std::string& folder) {
   const std::shared_ptr<Storage> savepoints = open(folder)->folder(kSavepoints);
   std::vector<std::string> names = savepoints->list();
-  std::erase_if(
-      names, [&](const std::string& name) { return !is_valid_name(name) || !has_record(*savepoints->folder(name)); });
+  std::erase_if(names, [&](const std::string& name) { return !is_savepoint(*savepoints, name); });
   std::ranges::sort(names);
   return names;
 }
 
 std::string savepoint_folder(const std::string& folder, const std::string& name) {
-  const std::vector<std::string> names = list_savepoints(folder);
-  if (!std::ranges::contains(names, name)) {
-    throw_failed(absl::StrCat("the state in ", folder, " has no savepoint ", quote(name), did_you_mean(name, names)));
+  if (!is_savepoint(*open(folder)->folder(kSavepoints), name)) {
+    throw_failed(absl::StrCat("the state in ", folder, " has no savepoint ", quote(name),
+                              did_you_mean(name, list_savepoints(folder))));
   }
   return absl::StrCat(absl::StripSuffix(folder, "/"), "/", kSavepoints, "/", name);
 }
