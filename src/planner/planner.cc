@@ -25,6 +25,9 @@
 namespace millrace {
 namespace {
 
+// Every commit lists the jobs that have finished, so their cost grows with the square of their number.
+constexpr size_t kMostJobsInTurn = 5000;
+
 // A repeated name gets a number, as in Flink: id, id0, id1.
 Schema with_distinct_names(Schema schema) {
   std::set<std::string> used;
@@ -292,6 +295,11 @@ class ScriptPlanner {
     const bool is_select = std::holds_alternative<ResultNode>(nodes.back().operation);
     const std::optional<SinkNode> dead_letters = is_select ? std::nullopt : bind_dead_letters(context_);
     if (!unbounded) {
+      if (jobs_.size() >= kMostJobsInTurn) {
+        throw_invalid(absl::StrCat("this script runs more than ", kMostJobsInTurn,
+                                   " jobs one after another; put rows in one VALUES, or INSERTs in a statement set"),
+                      span_);
+      }
       hide_output_from_sources(nodes);
       jobs_.push_back({.nodes = with_dead_letters(std::move(nodes), dead_letters), .settings = settings_.job()});
       return;

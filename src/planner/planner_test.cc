@@ -315,6 +315,7 @@ TEST(Planner, RefusesWhatExpandsWithoutBound) {
        {"WITH w0 AS (TABLE t)" + repeat(", w$0 AS (SELECT * FROM w$1 WHERE a > 0)", 1100) + "SELECT 1", "1000 steps"},
        {first + repeat("CREATE VIEW v$0 AS SELECT a + a AS a FROM v$1;", 60), "more than 10000000 terms"},
        {"SELECT" + repeat(" CASE a WHEN 1, 2 THEN ", 60) + "a" + repeat(" END ", 60) + "FROM t", "repeats its results"},
+       {repeat("SELECT $0;", 5001), "more than 5000 jobs"},
        {"SELECT a" + repeat("+ a", 13'000) + "FROM t", "more than 12000 operators"}});
 }
 
