@@ -46,6 +46,13 @@ def test_an_expired_group_starts_afresh_with_its_distinct_values(millrace):
     run.wait_until(lambda: run.changes.count(("+I", ["7", "1"])) >= 2, "the group's second start")
 
 
+def test_a_case_of_codes_reads_comparisons_that_are_keys(millrace):
+    branches = " ".join(f"WHEN v = {code} THEN 'code {code}'" for code in range(1, 5))
+    query = f"SELECT CASE {branches} ELSE 'rest' END, COUNT(*) FROM src GROUP BY v = 1, v = 2, v = 3, v = 4"
+    run = millrace.run(source(millrace, ["a,2", "a,8", "a,9"]) + query, "-p", "1")
+    assert run.changes == [("+I", ["code 2", "1"]), ("+I", ["rest", "2"])]
+
+
 def test_too_many_grouping_sets_are_refused(millrace):
     keys = ", ".join(f"v + {n}" for n in range(40))
     run = millrace.run(source(millrace, []) + f"SELECT COUNT(*) FROM src GROUP BY CUBE ({keys})", status=1)

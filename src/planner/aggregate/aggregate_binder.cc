@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "functions/call.h"
 #include "planner/aggregate/grouping_sets.h"
 #include "planner/binding/literals.h"
 #include "planner/join/join_hints.h"
@@ -62,8 +63,8 @@ class GroupingBinder {
     bind_grouping_calls();
     if (sets_.size() > 1) {
       expand_grouping_sets(grouping, sets_, context_, span_);
-      find_keys_that_become_nullable(grouping.keys);
     }
+    define_keys_where_needed(grouping.keys);
     const std::optional<NodeId> windows = add_window_aggregate(grouping, context_, span_);
     enter_groups(windows ? *windows : add_aggregate(std::move(grouping), context_, span_));
   }
@@ -166,10 +167,13 @@ class GroupingBinder {
     return value;
   }
 
-  // What is built on such a key must know, as it is bound, that the key may be NULL.
-  void find_keys_that_become_nullable(std::span<const Expression> after) {
-    const auto is_unchanged = [](const Expression& key, const Expression& now) { return key.type == now.type; };
-    if (std::ranges::equal(keys_.values(), after.first(after.size() - 1), is_unchanged)) {
+  // Keys are usually recognised in an expression once it is bound. That is too late for a key that grouping sets make
+  // nullable, which changes what is built on it, and for a comparison, which a CASE takes apart.
+  void define_keys_where_needed(std::span<const Expression> after) {
+    const auto can_wait = [](const Expression& key, const Expression& now) {
+      return key.type == now.type && !(key.function && key.function->name == "=");
+    };
+    if (std::ranges::equal(keys_.values(), after.first(keys_.values().size()), can_wait)) {
       return;
     }
     walk_later([&](const sql::Expr& part) {
