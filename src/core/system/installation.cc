@@ -13,26 +13,31 @@
 namespace millrace {
 namespace {
 
-// This code is part of bin/millrace or of lib/libmillrace.so, and so one folder below the package's root.
-std::string find_root() {
+// The folder of bin/millrace or lib/libmillrace.so, whichever this code is part of.
+std::string find_own_folder() {
   Dl_info unused{};
   void* found = nullptr;
-  dladdr1(reinterpret_cast<void*>(&find_root), &unused, &found, RTLD_DL_LINKMAP);
+  dladdr1(reinterpret_cast<void*>(&find_own_folder), &unused, &found, RTLD_DL_LINKMAP);
   const char* library = static_cast<const link_map*>(found)->l_name;
   std::array<char, PATH_MAX> file{};
   if (realpath(*library == '\0' ? "/proc/self/exe" : library, file.data()) == nullptr) {
     return "";
   }
   const std::string_view path = file.data();
-  return absl::StrCat(path.substr(0, path.rfind('/')), "/../");
+  return std::string(path.substr(0, path.rfind('/') + 1));
 }
 
 }  // namespace
 
+const std::string& own_folder() {
+  static const std::string kFolder = find_own_folder();
+  return kFolder;
+}
+
 std::optional<std::string> installed_path(std::string_view relative) {
-  static const std::string kRoot = find_root();
+  static const std::string kRoot = own_folder() + "../";
   // A prefix such as /usr may hold a lib/sasl2 that is not ours.
-  static const bool kPackaged = !kRoot.empty() && access((kRoot + "share/millrace/zoneinfo").c_str(), F_OK) == 0;
+  static const bool kPackaged = !own_folder().empty() && access((kRoot + "share/millrace/zoneinfo").c_str(), F_OK) == 0;
   std::string path = absl::StrCat(kRoot, relative);
   if (!kPackaged || access(path.c_str(), F_OK) != 0) {
     return std::nullopt;

@@ -12,8 +12,8 @@ namespace millrace {
 
 const void* load_module(std::string_view name, std::string_view title) {
   const std::string file = absl::StrCat("libmillrace_", name, ".so");
-  // In a build folder, it lies beside the program.
-  const std::string path = installed_path("lib/" + file).value_or("$ORIGIN/" + file);
+  // In a build folder, it lies beside the program. $ORIGIN would not do: under a sanitizer, it is the sanitizer's.
+  const std::string path = installed_path("lib/" + file).value_or(own_folder() + file);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   const void* symbol =
       library != nullptr ? dlsym(library, absl::StrCat("millrace_", name, "_module").c_str()) : nullptr;
